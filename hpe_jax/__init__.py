@@ -1,0 +1,23 @@
+"""Full-range head pose estimation in JAX and Flax."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from hpe_jax import rotations
+    from hpe_jax.evaluation import evaluate
+    from hpe_jax.inference import load
+    from hpe_jax.training import train
+
+__all__ = ["evaluate", "load", "rotations", "train"]
+
+_HOMES = {"evaluate": "evaluation", "load": "inference", "train": "training"}
+
+
+def __getattr__(name: str) -> Any:
+    # Imported on first use, so that the rotation maths does not pay for the training libraries.
+    if name == "rotations":
+        return import_module("hpe_jax.rotations")
+    if name in _HOMES:
+        return getattr(import_module(f"hpe_jax.{_HOMES[name]}"), name)
+    raise AttributeError(f"module 'hpe_jax' has no attribute {name!r}")

@@ -1,0 +1,39 @@
+"""Rotations in 3D, as functions on arrays.
+
+A rotation is a (..., 3, 3) matrix that acts on column vectors. Every function takes any leading
+axes, computes in float32 or wider, and works under `jit`, `vmap` and `grad`. Values and gradients
+are finite for finite input, at the singularities too; NaN in gives NaN out.
+"""
+
+from hpe_jax.rotations.euler import Convention, euler_to_matrix, matrix_to_euler, wrap_degrees
+from hpe_jax.rotations.geodesic import geodesic_distance, slerp
+from hpe_jax.rotations.gram_schmidt import matrix_to_sixd, sixd_to_matrix
+from hpe_jax.rotations.group import apply, compose, inverse
+from hpe_jax.rotations.procrustes import Similarity, align, matrix_to_nined, mean, nined_to_matrix
+from hpe_jax.rotations.quaternion import matrix_to_quaternion, quaternion_to_matrix
+from hpe_jax.rotations.rotvec import matrix_to_rotvec, rotvec_to_matrix
+from hpe_jax.rotations.sampling import sample_uniform
+
+__all__ = [
+    "Convention",
+    "Similarity",
+    "align",
+    "apply",
+    "compose",
+    "euler_to_matrix",
+    "geodesic_distance",
+    "inverse",
+    "matrix_to_euler",
+    "matrix_to_nined",
+    "matrix_to_quaternion",
+    "matrix_to_rotvec",
+    "matrix_to_sixd",
+    "mean",
+    "nined_to_matrix",
+    "quaternion_to_matrix",
+    "rotvec_to_matrix",
+    "sample_uniform",
+    "sixd_to_matrix",
+    "slerp",
+    "wrap_degrees",
+]
