@@ -1,0 +1,109 @@
+"""The crop: from a box to a square picture, with the labels that follow it.
+
+A crop is a (2, 3) similarity transform from picture to crop pixels, so it never changes the aspect.
+"""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import cv2
+import numpy as np
+
+from hpe_jax.geometry.boxes import centre_of, size_of
+
+
+@dataclass(frozen=True)
+class CropRule:
+    """Which square of the picture a box stands for."""
+
+    scale: float
+    """The square's side, as a multiple of the box's."""
+    side: Literal["long", "short"] = "long"
+    """Which side of the box that is."""
+    margins: tuple[float, float, float, float] = (0, 0, 0, 0)
+    """Added to the box first: left, top, right and bottom, as fractions of its width or height."""
+
+    def squares(self, boxes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The centre (..., 2) and side (...) for each box."""
+        grown = boxes + np.tile(size_of(boxes), 2) * np.multiply(self.margins, (-1, -1, 1, 1))
+        sides = size_of(grown)
+        return centre_of(grown), self.scale * (
+            sides.max(-1) if self.side == "long" else sides.min(-1)
+        )
+
+
+# 6DRepNet's test crop. It moves the right and bottom edges by fractions of the box as already
+# grown (0.4 and 0.12 of 1.4), then resizes the short side to 256 and keeps the central 224.
+PUBLISHED_CROP = CropRule(224 / 256, "short", (0.4, 0.4, 0.56, 0.168))
+
+
+def crop_transform(
+    centre: np.ndarray,
+    side: np.ndarray,
+    size: int,
+    clockwise_deg: np.ndarray | float = 0.0,
+    flip: np.ndarray | bool = False,
+) -> np.ndarray:
+    """(..., 2, 3) transforms that mirror each square if asked, turn it, and fit it to `size`."""
+    angle, zoom = np.radians(clockwise_deg), size / side
+    cos, sin, mirror = zoom * np.cos(angle), zoom * np.sin(angle), np.where(flip, -1, 1)
+    linear = np.stack([cos * mirror, -sin, sin * mirror, cos], -1).reshape(*cos.shape, 2, 2)
+    return np.concatenate([linear, size / 2 - linear @ centre[..., None]], -1)
+
+
+def warp(image: np.ndarray, transform: np.ndarray, size: int) -> np.ndarray:
+    """The `size` × `size` crop, black outside the picture and without aliasing."""
+    linear, offset = transform[:, :2], transform[:, 2]
+    zoom = np.hypot(*linear[0])
+    # Bilinear sampling skips pixels when it shrinks much, so first halve the part that is needed.
+    halvings = int(max(0, np.log2(1.25 / zoom)))
+    if halvings:
+        step = 2**halvings
+        centre = linear.T @ (size / 2 - offset) / zoom**2
+        reach = np.abs(linear[0]).sum() * size / 2 / zoom**2 + 2 * step
+        extent = image.shape[1::-1]
+        x0, y0 = np.clip(centre - reach, 0, extent).astype(int)
+        x1, y1 = np.clip(centre + reach, 0, extent).astype(int)
+        image = image[y0 : y1 - (y1 - y0) % step, x0 : x1 - (x1 - x0) % step]
+        if image.size == 0:
+            return np.zeros((size, size, 3), np.uint8)
+        for _ in range(halvings):
+            image = cv2.resize(image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+        linear, offset = linear * step, offset + linear @ (x0, y0)
+    # OpenCV puts pixel centres at whole numbers.
+    matrix = np.column_stack([linear, offset + linear.sum(1) / 2 - 0.5])
+    return cv2.warpAffine(image, matrix, (size, size), flags=cv2.INTER_LINEAR)
+
+
+def transform_points(transform: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """Move (..., n, 3) points into the crop, with depth scaled like x and y."""
+    linear = np.zeros((*transform.shape[:-2], 3, 3), points.dtype)
+    linear[..., :2, :2], linear[..., 2:, 2:] = transform[..., :2].mT, _zoom(transform)
+    moved = points @ linear
+    for axis in (0, 1):
+        moved[..., axis] += transform[..., axis, 2:].astype(points.dtype)
+    return moved
+
+
+def transform_rotation(transform: np.ndarray, rotation: np.ndarray) -> np.ndarray:
+    """The pose seen in the crop: `Rz(a)·R` for a clockwise turn, `F·R·F` for a mirror image."""
+    seen = np.concatenate(
+        [transform[..., :2] / _zoom(transform) @ rotation[..., :2, :], rotation[..., 2:, :]], -2
+    )
+    # A mirrored head's left is the original's right.
+    seen[..., 0] *= np.where(is_mirrored(transform), -1, 1)[..., None]
+    return seen
+
+
+def inverse_transform(transform: np.ndarray) -> np.ndarray:
+    """From crop to picture pixels."""
+    linear = np.linalg.inv(transform[..., :2])
+    return np.concatenate([linear, -linear @ transform[..., 2:]], -1)
+
+
+def is_mirrored(transform: np.ndarray) -> np.ndarray:
+    return transform[..., 0, 0] * transform[..., 1, 1] < transform[..., 0, 1] * transform[..., 1, 0]
+
+
+def _zoom(transform: np.ndarray) -> np.ndarray:
+    return np.hypot(transform[..., :1, :1], transform[..., :1, 1:2])

@@ -1,0 +1,39 @@
+"""Writing a file so that it is never seen half written."""
+
+import json
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+
+def write_atomically(path: Path, content: bytes | str) -> None:
+    """Replace `path`, or on any failure leave it as it was."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.partial")
+    try:
+        with partial.open("wb") as file:
+            file.write(content.encode() if isinstance(content, str) else content)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    except OSError as error:
+        raise OSError(f"{path}: cannot be written ({error.strerror})") from error
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def check_output(path: Path, inputs: Iterable[Path]) -> None:
+    """Refuse, before any work is done, an output that cannot be a file or that is an input."""
+    if path.is_dir():
+        raise IsADirectoryError(f"{path}: is a folder, and a file is to be written there")
+    if not (
+        parent := next(folder for folder in path.absolute().parents if folder.exists())
+    ).is_dir():
+        raise NotADirectoryError(f"{parent}: is a file, and a folder is needed there")
+    if path.exists() and any(source.exists() and path.samefile(source) for source in inputs):
+        raise ValueError(f"{path}: is an input, and would be overwritten; use another --out")
+
+
+def write_json(path: Path, value: Any) -> None:
+    write_atomically(path, json.dumps(value, indent=2, allow_nan=False) + "\n")

@@ -1,0 +1,217 @@
+"""The table reader and writer, for CSV as programs, spreadsheets and people write it."""
+
+import csv
+import gzip
+import io
+import re
+import zlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+import charset_normalizer
+import numpy as np
+
+_SEPARATORS = ",;\t| "
+_HEADER_LINES = 50
+_BLANKS = {"", "na", "n/a", "#n/a", "nan", "none", "null", "-", "–", "—"}
+_NUMBER_SPELLINGS = str.maketrans({"−": "-", "–": "-", **dict.fromkeys("°º'’ \u00a0\u202f")})
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_ALIASES = {
+    alias: name
+    for name, aliases in {
+        "file": "filename file_name filepath file_path path image image_name image_path img picture",
+        "x0": "xmin x_min left tl_x",
+        "y0": "ymin y_min top tl_y",
+        "x1": "xmax x_max right br_x",
+        "y1": "ymax y_max bottom br_y",
+        **{f"q{axis}": f"q_{axis} quat_{axis}" for axis in "wxyz"},
+        **{angle: f"{angle}_deg {angle}_degrees" for angle in ("yaw", "pitch", "roll")},
+    }.items()
+    for alias in aliases.split()
+}
+
+
+@dataclass(frozen=True)
+class Table:
+    path: Path
+    header: list[str]
+    """Column names in lower case, with `_` between words; empty if the table has no header."""
+    rows: list[list[str]]
+    """All of one length."""
+    lines: list[int]
+    """Where each row is in the file, from 1."""
+
+    def where(self, row: int) -> str:
+        return f"{self.path}, line {self.lines[row]}"
+
+    def has(self, *names: str) -> bool:
+        return all(name in self.header for name in names)
+
+    def index(self, name: str) -> int:
+        if self.header.count(name) != 1:
+            problem = "more than one" if name in self.header else "no"
+            raise ValueError(f"{self.path}: has {problem} column {name}")
+        return self.header.index(name)
+
+    def without_empty_rows(self) -> "Table":
+        kept = [i for i, row in enumerate(self.rows) if any(map(str.strip, row))]
+        return Table(
+            self.path, self.header, [self.rows[i] for i in kept], [self.lines[i] for i in kept]
+        )
+
+    def text(self, name: str) -> list[str]:
+        column = self.index(name)
+        cells = (row[column].strip() for row in self.rows)
+        return [c[1:] if c[:1] == "'" and c[1:].startswith(_FORMULA_STARTS) else c for c in cells]
+
+    def numbers(self, columns: Sequence[str | int]) -> np.ndarray:
+        """(rows, columns) floats, NaN where a cell is empty. A decimal comma is understood."""
+        indices = [self.index(c) if isinstance(c, str) else c for c in columns]
+        values = np.empty((len(self.rows), len(indices)))
+        awkward = []
+        for number, row in enumerate(self.rows):
+            try:
+                values[number] = [row[i] for i in indices]
+            except ValueError:
+                awkward.append(number)
+        if awkward:
+            cells = (row[i] for row in self.rows for i in indices)
+            has_points = any("." in cell and "," not in cell for cell in cells)
+            for number in awkward:
+                values[number] = [self._number(number, i, has_points) for i in indices]
+        return values
+
+    def _number(self, row: int, column: int, has_points: bool) -> float:
+        cell = self.rows[row][column]
+        where = f"{self.where(row)}, column {self.header[column] if self.header else column + 1}"
+        if has_points and re.fullmatch(r"[-+−]?[1-9]\d{0,2},\d{3}", cell.strip()):
+            raise ValueError(f"{where}: the comma in {cell!r} is ambiguous beside decimal points")
+        if (number := parse_number(cell)) is None:
+            raise ValueError(f"{where}: {cell!r} is not a number")
+        return number
+
+
+def parse_number(cell: str) -> float | None:
+    """NaN for an empty cell, and None for text."""
+    if cell.strip().lower() in _BLANKS:
+        return np.nan
+    cell = cell.translate(_NUMBER_SPELLINGS)
+    # Of a comma and a point, the later one is the decimal mark.
+    thousands = "," if cell.rfind(",") < cell.rfind(".") else "."
+    try:
+        return float(cell.replace(thousands, "").replace(",", "."))
+    except ValueError:
+        return None
+
+
+def read_table(
+    path: Path,
+    is_header: Callable[[list[str]], bool],
+    expected: str,
+    is_data: Callable[[list[str]], bool] = lambda cells: False,
+) -> Table:
+    """Read from the first line that `is_header` accepts, with the separator that makes it so.
+
+    A table may do without a header if `is_data` accepts its first row. `expected` describes the
+    columns, for the error message. Blank lines, comments and repeats of the header are skipped.
+    """
+    text = _read_text(path)
+    starts = []
+    for rank, separator in enumerate(_SEPARATORS):
+        for line, cells in islice(_rows(text, separator, path), _HEADER_LINES):
+            names = _column_names(cells)
+            if (titled := is_header(names)) or is_data(cells):
+                starts.append(
+                    (
+                        line,
+                        -len(cells) if separator != " " else 0,
+                        rank,
+                        names if titled else [],
+                        cells,
+                    )
+                )
+                break
+    if not starts:
+        raise ValueError(f"{path}: no header line found; expected {expected}")
+    start, _, rank, header, first = min(starts)
+    numbered = [
+        (line, cells)
+        for line, cells in _rows(text, _SEPARATORS[rank], path)
+        if line >= start and not _is_comment(cells) and not (header and cells == first)
+    ]
+    if not numbered:
+        raise ValueError(f"{path}: has a header but no rows")
+    # A "#" may mark the header as a comment, rather than name a column.
+    if header[:1] == ["#"] and _filled(numbered[0][1]) < _filled(header):
+        header = header[1:]
+    width = len(header) or max(_filled(cells) for _, cells in numbered)
+    for line, cells in numbered:
+        if len(cells) > width and _filled(cells) > width:
+            raise ValueError(
+                f"{path}, line {line}: {_filled(cells)} cells under {width} column names; "
+                "put quotes round any cell that holds the separator"
+            )
+        cells[width:] = []
+        cells += [""] * (width - len(cells))
+    return Table(path, header, [cells for _, cells in numbered], [line for line, _ in numbered])
+
+
+def format_rows(rows: Iterable[Sequence[object]]) -> str:
+    """CSV text. NaN and None are empty cells, and text never becomes a spreadsheet formula."""
+
+    def cell(value: object) -> object:
+        if isinstance(value, str):
+            return f"'{value}" if value.startswith(_FORMULA_STARTS) else value
+        if isinstance(value, float | np.floating):
+            return f"{value:.7g}" if value == value else ""
+        return value
+
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(map(cell, row) for row in rows)
+    return text.getvalue()
+
+
+def _read_text(path: Path) -> str:
+    if not path.exists():
+        raise FileNotFoundError(f"{path}: no such file")
+    data = path.read_bytes()
+    try:
+        data = gzip.decompress(data) if path.suffix.lower() == ".gz" else data
+    except (OSError, EOFError, zlib.error):
+        raise ValueError(f"{path}: not a gzip file, or a truncated one") from None
+    text = charset_normalizer.from_bytes(
+        data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0
+    ).best()
+    if text is None or "\0" in str(text):
+        raise ValueError(f"{path}: not a text table; save it as CSV")
+    return str(text)
+
+
+def _rows(text: str, separator: str, path: Path) -> Iterator[tuple[int, list[str]]]:
+    lines = (match[0] for match in re.finditer(r"[^\r\n]*(?:\r\n|\r|\n|$)", text))
+    if separator == " ":
+        lines = (line.strip() for line in lines)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    try:
+        for cells in reader:
+            if len(cells) > 1 or (cells and cells[0].strip()):
+                yield reader.line_num, cells
+    except csv.Error as error:
+        raise ValueError(f"{path}, line {reader.line_num}: {error}") from None
+
+
+def _column_names(cells: list[str]) -> list[str]:
+    plain = (re.sub(r"[(\[]\s*(°|deg\w*|px|pixels)\s*[)\]]", "", cell.lower()) for cell in cells)
+    names = [re.sub(r"[\W_]+", "_", name).strip("_") or name.strip() for name in plain]
+    return [name if _ALIASES.get(name) in names else _ALIASES.get(name, name) for name in names]
+
+
+def _is_comment(cells: list[str]) -> bool:
+    return cells[0].startswith("#") and (_filled(cells) == 1 or cells[0].startswith("# "))
+
+
+def _filled(cells: list[str]) -> int:
+    """The length without the empty cells at the end."""
+    return next((i + 1 for i in reversed(range(len(cells))) if cells[i].strip()), 0)
