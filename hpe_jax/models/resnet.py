@@ -1,0 +1,126 @@
+"""ResNet-18, -34 and -50 (v1.5), with torchvision's layer names and padding."""
+
+from functools import reduce
+from typing import Literal
+
+import jax.numpy as jnp
+from flax import nnx
+from flax.typing import Dtype
+from jaxtyping import Array, Float
+
+Backbone = Literal["resnet18", "resnet34", "resnet50"]
+
+
+def _conv(
+    inputs: int, outputs: int, size: int, stride: int, dtype: Dtype, rngs: nnx.Rngs
+) -> nnx.Conv:
+    # Flax's "SAME" pads one side only at stride 2, which does not match the ImageNet weights.
+    return nnx.Conv(
+        inputs,
+        outputs,
+        (size, size),
+        stride,
+        padding=size // 2,
+        use_bias=False,
+        kernel_init=nnx.initializers.variance_scaling(2.0, "fan_out", "normal"),
+        dtype=dtype,
+        rngs=rngs,
+    )
+
+
+def _norm(features: int, dtype: Dtype, rngs: nnx.Rngs) -> nnx.BatchNorm:
+    return nnx.BatchNorm(features, momentum=0.9, dtype=dtype, rngs=rngs)
+
+
+def _shortcut(inputs: int, outputs: int, stride: int, dtype: Dtype, rngs: nnx.Rngs) -> nnx.List:
+    if stride == 1 and inputs == outputs:
+        return nnx.List()
+    return nnx.List([_conv(inputs, outputs, 1, stride, dtype, rngs), _norm(outputs, dtype, rngs)])
+
+
+def _chain(layers: nnx.List, x: Array) -> Array:
+    for layer in layers:
+        x = layer(x)
+    return x
+
+
+class BasicBlock(nnx.Module):
+    """Two 3×3 convolutions and a shortcut."""
+
+    expansion = 1
+
+    def __init__(self, inputs: int, width: int, stride: int, dtype: Dtype, rngs: nnx.Rngs) -> None:
+        self.conv1, self.bn1 = (
+            _conv(inputs, width, 3, stride, dtype, rngs),
+            _norm(width, dtype, rngs),
+        )
+        self.conv2, self.bn2 = _conv(width, width, 3, 1, dtype, rngs), _norm(width, dtype, rngs)
+        self.downsample = _shortcut(inputs, width, stride, dtype, rngs)
+
+    def __call__(self, x: Array) -> Array:
+        y = nnx.relu(self.bn1(self.conv1(x)))
+        return nnx.relu(self.bn2(self.conv2(y)) + _chain(self.downsample, x))
+
+
+class Bottleneck(nnx.Module):
+    """1×1, 3×3 and 1×1 convolutions and a shortcut."""
+
+    expansion = 4
+
+    def __init__(self, inputs: int, width: int, stride: int, dtype: Dtype, rngs: nnx.Rngs) -> None:
+        outputs = width * self.expansion
+        self.conv1, self.bn1 = _conv(inputs, width, 1, 1, dtype, rngs), _norm(width, dtype, rngs)
+        self.conv2, self.bn2 = (
+            _conv(width, width, 3, stride, dtype, rngs),
+            _norm(width, dtype, rngs),
+        )
+        self.conv3, self.bn3 = _conv(width, outputs, 1, 1, dtype, rngs), _norm(outputs, dtype, rngs)
+        self.downsample = _shortcut(inputs, outputs, stride, dtype, rngs)
+
+    def __call__(self, x: Array) -> Array:
+        y = nnx.relu(self.bn1(self.conv1(x)))
+        y = nnx.relu(self.bn2(self.conv2(y)))
+        return nnx.relu(self.bn3(self.conv3(y)) + _chain(self.downsample, x))
+
+
+_STAGES: dict[str, tuple[type[BasicBlock] | type[Bottleneck], tuple[int, ...]]] = {
+    "resnet18": (BasicBlock, (2, 2, 2, 2)),
+    "resnet34": (BasicBlock, (3, 4, 6, 3)),
+    "resnet50": (Bottleneck, (3, 4, 6, 3)),
+}
+
+
+class ResNet(nnx.Module):
+    """Normalised pictures to `self.features` pooled features, computed in `dtype`."""
+
+    def __init__(self, name: Backbone, *, dtype: Dtype = jnp.float32, rngs: nnx.Rngs) -> None:
+        self.name = name
+        block, depths = _STAGES[name]
+        self.conv1, self.bn1 = _conv(3, 64, 7, 2, dtype, rngs), _norm(64, dtype, rngs)
+        self.features = 64
+        stages = []
+        for stage, depth in enumerate(depths):
+            width, blocks = 64 * 2**stage, []
+            for index in range(depth):
+                stride = 2 if stage > 0 and index == 0 else 1
+                blocks.append(block(self.features, width, stride, dtype, rngs))
+                self.features = width * block.expansion
+            stages.append(nnx.List(blocks))
+        self.layer1, self.layer2, self.layer3, self.layer4 = stages
+
+    def __call__(
+        self, images: Float[Array, "batch height width 3"]
+    ) -> Float[Array, "batch features"]:
+        x = _max_pool(nnx.relu(self.bn1(self.conv1(images))))
+        for stage in (self.layer1, self.layer2, self.layer3, self.layer4):
+            x = _chain(stage, x)
+        return x.mean((1, 2), dtype=jnp.float32)
+
+
+def _max_pool(x: Array) -> Array:
+    """3×3 at stride 2, on input that is never negative, so that padding with zero is harmless."""
+    # Written with `maximum` because the gradient of `reduce_window` is slow on a CPU.
+    _, height, width, _ = x.shape
+    x = jnp.pad(x, ((0, 0), (1, 1), (1, 1), (0, 0)))
+    x = reduce(jnp.maximum, (x[:, i : i + height : 2] for i in range(3)))
+    return reduce(jnp.maximum, (x[:, :, i : i + width : 2] for i in range(3)))

@@ -1,0 +1,77 @@
+"""The model folder: `config.json` and `weights.safetensors`. Nothing is pickled."""
+
+import os
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+import safetensors.numpy
+from flax import nnx
+
+from hpe_jax.geometry.clouds import LandmarkInput
+from hpe_jax.io.atomic import write_atomically, write_json
+from hpe_jax.io.settings import convert, read_versioned
+from hpe_jax.weights.config import ARCHITECTURES, ModelConfig, PictureInput
+from hpe_jax.weights.model import Model
+from hpe_jax.weights.tensors import check_match, read_tensors, tensors_of
+
+FORMAT_VERSION = 1
+RUN_MODEL, RUN_LOG = "model", "metrics.jsonl"
+"""The model folder and the log within a run folder."""
+BUNDLED = Path(__file__).with_name("bundled")
+
+
+def save_model(model: Model, folder: str | os.PathLike[str]) -> None:
+    """Write a model folder. The config goes last: a folder without it is not a model."""
+    folder, config = Path(folder), model.config
+    tensors = {name: np.array(tensor, order="C") for name, tensor in model.tensors.items()}
+    write_atomically(folder / "weights.safetensors", safetensors.numpy.save(tensors))
+    architecture = next(n for n, kind in ARCHITECTURES.items() if isinstance(config.network, kind))
+    header = {"format_version": FORMAT_VERSION, "architecture": architecture}
+    write_json(folder / "config.json", header | asdict(config))
+
+
+def load_model(name: str | os.PathLike[str], network: nnx.Module | None = None) -> Model:
+    """Open a bundled model, a model folder or a run folder. `network` is needed for a user's own architecture."""
+    folder = find_model(name)
+    config, path = load_config(folder), folder / "weights.safetensors"
+    network = config.outline() if network is None else network
+    tensors = read_tensors(path)
+    check_match(tensors, tensors_of(network), path)
+    return Model(config, network, jax.device_put(tensors))
+
+
+def load_config(name: str | os.PathLike[str]) -> ModelConfig:
+    path = find_model(name) / "config.json"
+    stored: dict[str, Any] = read_versioned(path, FORMAT_VERSION)
+    if str(stored.get("architecture")) not in ARCHITECTURES:
+        raise ValueError(f"{path}: unknown architecture {stored.get('architecture')!r}")
+    return ModelConfig(
+        convert(stored.get("network"), ARCHITECTURES[stored["architecture"]], path),
+        stored.get("picture") and convert(stored["picture"], PictureInput, path),
+        stored.get("landmarks") and convert(stored["landmarks"], LandmarkInput, path),
+        convert(stored.get("training", {}), dict[str, Any], path),
+    )
+
+
+def find_model(name: str | os.PathLike[str]) -> Path:
+    """The model folder that `name` stands for. A bundled name wins; write `./name` for a folder."""
+    if is_bundled(name):
+        return BUNDLED / str(name).lower()
+    path = Path(name).expanduser()
+    for folder in (path / RUN_MODEL, path):
+        if (folder / "config.json").is_file():
+            return folder
+    if path.exists():
+        raise ValueError(f"{path}: not a model folder, or a run that has not saved a model yet")
+    raise FileNotFoundError(f"{path}: no such folder, and not one of {', '.join(_bundled_names())}")
+
+
+def is_bundled(name: object) -> bool:
+    return isinstance(name, str) and name.lower() in _bundled_names()
+
+
+def _bundled_names() -> list[str]:
+    return sorted(config.parent.name for config in BUNDLED.glob("*/config.json"))
