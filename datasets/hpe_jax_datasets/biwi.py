@@ -1,0 +1,163 @@
+"""The BIWI builder."""
+
+import posixpath
+import re
+import tarfile
+import zlib
+from collections.abc import Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from hpe_jax import rotations
+from hpe_jax.geometry.boxes import is_within, square_at
+from hpe_jax.geometry.camera import Camera, ray_rotation
+from hpe_jax.io.pictures import decode_picture
+from hpe_jax_datasets.builder import HeadPoseBuilder
+from hpe_jax_datasets.patch import head_patch
+from hpe_jax_datasets.sample import Sample
+
+_FRAME = re.compile(r"(?:(.*)/)?(frame_\d+)_rgb\.(?:png|jpg)", re.IGNORECASE)
+# Four people were recorded twice, says the dataset's readme.
+_FIRST_VIDEO_OF_PERSON = {"15": "03", "18": "05", "21": "02", "22": "07"}
+# The size of the reference head's box.
+_FACE_MM = 150
+_NOMINAL_KINECT = Camera(
+    np.array([[517.679, 0, 320], [0, 517.679, 240.5], [0, 0, 1]]),
+    np.zeros(4),
+    np.eye(3),
+    np.zeros(3),
+)
+
+
+class _Frame(NamedTuple):
+    picture: str
+    video: str
+    stem: str
+    camera: Camera
+
+
+class Biwi(HeadPoseBuilder):
+    """The BIWI Kinect Head Pose Database: 24 videos of 20 people, 15,678 frames."""
+
+    TERMS = "Fanelli et al. 2013; non-commercial"
+
+    def samples(self) -> Iterator[Sample]:
+        found = [match for match in map(_FRAME.fullmatch, self.tree.names) if match]
+        if not found:
+            raise ValueError(
+                f"{self.source}: not BIWI; no file like 01/frame_00003_rgb.png is in it"
+            )
+        cameras = {folder: self._camera(folder) for folder in {match[1] or "" for match in found}}
+        labelled = []
+        for match in found:
+            folder = match[1] or ""
+            video = posixpath.basename(folder) or self.tree.root.resolve().name
+            frame = _Frame(match[0], video, match[2], cameras[folder])
+            if (pose := self._pose(frame)) is None:
+                self.notes["skipped {} frames without a _pose.txt or _pose.bin"] += 1
+            else:
+                labelled.append((frame, *pose))
+        return self.in_parallel(lambda job: self._sample(*job), labelled)
+
+    def _sample(
+        self, frame: _Frame, rotation: np.ndarray, centre_mm: np.ndarray
+    ) -> Iterator[Sample]:
+        camera, path = frame.camera, self.tree.path(frame.picture)
+        image = decode_picture(self.tree.read(frame.picture), path)
+        centre = camera.from_world(centre_mm)
+        box = square_at(
+            camera.project(centre[None])[0], _FACE_MM * camera.focal_length / max(centre[2], 1)
+        )
+        if centre[2] < _FACE_MM or not is_within(box, image):
+            raise ValueError(f"{path}: its label puts the head outside the picture")
+        patch, placement = head_patch(image, box)
+        yield Sample(
+            file=f"{frame.video}/{posixpath.basename(frame.picture)}",
+            group=_FIRST_VIDEO_OF_PERSON.get(frame.video, frame.video),
+            image=patch,
+            rotation=camera.rotation @ rotation,
+            box=box,
+            ray=ray_rotation(centre),
+            placement=placement,
+            published_rotation=rotation,
+            # The usual subset is known only from a list, which a protocol reads.
+            in_benchmark=False,
+        )
+
+    def _camera(self, folder: str) -> Camera:
+        name = self.tree.find(posixpath.join(folder, "rgb.cal"))
+        if name is None:
+            self.notes[
+                "no rgb.cal for {} of the videos: their labels stay in the depth camera's frame"
+            ] += 1
+            return _NOMINAL_KINECT
+        numbers = self._numbers(name, (25, 27), "intrinsics, distortion, rotation and translation")
+        intrinsics, distortion, rotation, translation, _ = np.split(numbers, [9, 13, 22, 25])
+        return Camera(
+            intrinsics.reshape(3, 3), distortion, self._rotation(name, rotation), translation
+        )
+
+    def _pose(self, frame: _Frame) -> tuple[np.ndarray, np.ndarray] | None:
+        """The head's rotation and centre in the depth camera's frame."""
+        beside = posixpath.join(posixpath.dirname(frame.picture), frame.stem)
+        if name := self.tree.find(f"{beside}_pose.txt"):
+            numbers = self._numbers(name, (12,), "a 3×3 rotation and the head's centre")
+            return self._rotation(name, numbers[:9]), numbers[9:]
+        key = f"{frame.video}/{frame.stem}_pose.bin".lower()
+        name = self._loose_bins.get(key)
+        data = self.tree.read(name) if name else self._packed_bins.get(key)
+        if data is None:
+            return None
+        if (
+            len(data) != 24
+            or not np.isfinite(numbers := np.frombuffer(data, "<f4").astype(float)).all()
+        ):
+            raise ValueError(f"{self.tree.path(name or key)}: should hold six float32 numbers")
+        # Rz(c)·Ry(b)·Rx(a) is the inverse of Rx(−a)·Ry(−b)·Rz(−c).
+        a, b, c = numbers[3:]
+        return np.asarray(rotations.euler_to_matrix(np.array([-b, a, -c]), "300w_lp")).T, numbers[
+            :3
+        ]
+
+    @cached_property
+    def _loose_bins(self) -> dict[str, str]:
+        return {_key(name): name for name in self.tree.names if name.lower().endswith("_pose.bin")}
+
+    @cached_property
+    def _packed_bins(self) -> dict[str, bytes]:
+        """The makers ship the `_pose.bin` files apart, in `db_annotations.tgz`."""
+        name = next((n for n in self.tree.names if n.lower().endswith("db_annotations.tgz")), None)
+        if name is None:
+            return {}
+        try:
+            with self.tree.open(name) as file, tarfile.open(fileobj=file) as archive:
+                members = (
+                    (member.name, archive.extractfile(member))
+                    for member in archive
+                    if member.isfile()
+                )
+                return {_key(member): content.read() for member, content in members if content}
+        except (tarfile.TarError, EOFError, zlib.error):
+            raise ValueError(f"{self.tree.path(name)}: not a whole tar archive") from None
+
+    def _numbers(self, name: str, counts: tuple[int, ...], what: str) -> np.ndarray:
+        try:
+            numbers = np.array(self.tree.read(name).decode("utf-8-sig").split(), float)
+        except ValueError:
+            numbers = np.zeros(0)
+        if len(numbers) not in counts or not np.isfinite(numbers).all():
+            raise ValueError(f"{self.tree.path(name)}: should hold {what}, {counts[0]} numbers")
+        return numbers
+
+    def _rotation(self, name: str, entries: np.ndarray) -> np.ndarray:
+        # The text keeps six digits, so it is only nearly a rotation.
+        rotation = np.asarray(rotations.nined_to_matrix(entries))
+        if not np.allclose(rotation.ravel(), entries, atol=0.02):
+            raise ValueError(f"{self.tree.path(name)}: its matrix is not a rotation")
+        return rotation
+
+
+def _key(name: str) -> str:
+    return "/".join(name.lower().split("/")[-2:])

@@ -1,0 +1,115 @@
+"""Random changes to training samples. Labels and landmarks follow every geometric one."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from hpe_jax.geometry.crop import crop_transform
+from hpe_jax.io.settings import Amount, Fraction, Probability
+
+
+@dataclass(frozen=True)
+class Framing:
+    """Random changes to where each crop lies."""
+
+    flip: Probability = 0.5
+    """The chance of a mirror image."""
+    rotate: Probability = 0.5
+    """The chance of an in-plane rotation."""
+    rotate_deg: Amount = 45.0
+    """Its largest angle, either way."""
+    zoom: Fraction = 0.2
+    """The crop's side changes by up to this fraction."""
+    shift: Amount = 0.1
+    """The crop's centre moves by up to this fraction of its side."""
+
+    def transforms(
+        self, centre: np.ndarray, side: np.ndarray, size: int, rng: np.random.Generator
+    ) -> np.ndarray:
+        """A random crop transform round each of these squares."""
+        count = len(side)
+        flip = rng.random(count) < self.flip
+        angle = (rng.random(count) < self.rotate) * rng.uniform(-1, 1, count) * self.rotate_deg
+        side = side * (1 + rng.uniform(-1, 1, count) * self.zoom)
+        centre = centre + side[:, None] * rng.uniform(-1, 1, (count, 2)) * self.shift
+        return crop_transform(centre, side, size, angle, flip)
+
+
+@dataclass(frozen=True)
+class Paint:
+    """Random changes to each crop's pixels."""
+
+    occlusion: Probability = 0.3
+    """The chance of a rectangle of one colour, with sides of 15–50% of the crop's."""
+    blur: Probability = 0.2
+    """The chance of a Gaussian blur, with a deviation of 0.3–1.5% of the crop's side."""
+    brightness: Amount = 0.2
+    """Brightness changes by up to this fraction of white."""
+    contrast: Fraction = 0.3
+    """Contrast changes by up to this fraction."""
+    rgb_shift: Amount = 0.08
+    """Each channel moves by up to this fraction of white."""
+
+    def apply(self, crops: np.ndarray, rng: np.random.Generator) -> None:
+        """Occlude, blur and recolour (n, size, size, 3) uint8 crops, in place."""
+        count, size = crops.shape[:2]
+        for index in np.flatnonzero(rng.random(count) < self.occlusion):
+            extent = np.ceil(size * rng.uniform(0.15, 0.5, 2)).astype(int)
+            (x0, y0), (width, height) = rng.integers(0, size - extent + 1), extent
+            crops[index, y0 : y0 + height, x0 : x0 + width] = rng.integers(0, 256, 3)
+        for index in np.flatnonzero(rng.random(count) < self.blur):
+            crops[index] = cv2.GaussianBlur(crops[index], (0, 0), size * rng.uniform(0.003, 0.015))
+
+        gain = 1 + rng.uniform(-1, 1, (count, 1, 1)) * self.contrast
+        offset = rng.uniform(-1, 1, (count, 1, 1)) * self.brightness
+        offset = offset + rng.uniform(-1, 1, (count, 1, 3)) * self.rgb_shift
+        levels = (np.arange(256)[:, None] - 127.5) * gain + 127.5 + 255 * offset
+        tables = levels.round().clip(0, 255).astype(np.uint8)
+        for crop, table in zip(crops, tables, strict=True):
+            cv2.LUT(crop, table[None], dst=crop)
+
+
+@dataclass(frozen=True)
+class Cloud:
+    """Random changes to each set of landmarks, as other faces and other detectors would make."""
+
+    tumble: Probability = 0.0
+    """The chance of a turn to a uniformly random pose. Not for a model that also reads the crop."""
+    tilt_deg: Amount = 0.0
+    """The deviation of a small turn about each axis. Not for such a model either."""
+    stretch: Amount = 0.0
+    """The face's width, height and depth each change by up to this fraction."""
+    depth_scale: Amount = 0.0
+    """z is multiplied or divided by up to 1 plus this."""
+    noise: Amount = 0.0
+    """Each coordinate gets noise, with a deviation of up to this fraction of the face's radius."""
+
+    def apply(
+        self, points: np.ndarray, poses: np.ndarray, rng: np.random.Generator
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The changed (n, count, 3) points and their poses."""
+        if self == Cloud():
+            return points, poses
+        count = len(points)
+        # Quaternions near (0, 0, 0, 1) are small turns, and normal ones are uniform.
+        xyzw = rng.normal(size=(count, 4))
+        small = rng.random(count) >= self.tumble
+        xyzw[small] = xyzw[small] * (*[np.radians(self.tilt_deg) / 2] * 3, 0) + (0, 0, 0, 1)
+        turned = Rotation.from_quat(xyzw).as_matrix() @ poses
+        linear = turned * (1 + rng.uniform(-1, 1, (count, 1, 3)) * self.stretch) @ poses.mT
+        linear[:, 2] *= (1 + self.depth_scale) ** rng.uniform(-1, 1, (count, 1))
+        points = points @ linear.mT.astype(points.dtype)
+        if self.noise:
+            radius = np.sqrt(points.var(1).sum(-1))
+            deviation = (radius * rng.uniform(0, self.noise, count)).astype(np.float32)
+            points += deviation[:, None, None] * rng.standard_normal(points.shape, np.float32)
+        return points, turned
+
+
+@dataclass(frozen=True)
+class Augmentation:
+    framing: Framing
+    paint: Paint | None = None
+    cloud: Cloud | None = None

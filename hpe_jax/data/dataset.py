@@ -1,0 +1,107 @@
+"""A dataset in memory: labels as columns, and pictures read one at a time."""
+
+import hashlib
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from hpe_jax.geometry.crop import warp
+from hpe_jax.io.progress import note
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Some rows of a set of columns, which are named as the fields of a builder's `Sample`."""
+
+    name: str
+    source: str
+    """What the user called it, for messages."""
+    terms: str
+    columns: Mapping[str, np.ndarray]
+    read_picture: Callable[[int], np.ndarray]
+    """The stored RGB picture of a row of the columns."""
+    rows: np.ndarray
+    identity: str = ""
+    """The `digest` of all samples, as they were read."""
+    has_pictures: bool = True
+    pictures_key: str | None = None
+    """Changes when the pictures do; None if that cannot be known."""
+    notes: tuple[str, ...] = ()
+    """What the builder left out or had to assume."""
+    landmark_origin: str | None = None
+
+    @classmethod
+    def of(
+        cls, labels: np.ndarray, files: Sequence[str], groups: Sequence[str], **fields: Any
+    ) -> Self:
+        """Every sample of a structured array of numeric labels."""
+        columns = {name: labels[name] for name in labels.dtype.names or ()}
+        columns |= {"file": np.array(files, object), "group": np.array(groups, object)}
+        dataset = cls(columns=columns, rows=np.arange(len(labels)), **fields)
+        return replace(dataset, identity=dataset.digest())
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, column: str) -> np.ndarray:
+        return self.columns[column][self.rows]
+
+    def select(self, which: np.ndarray | slice) -> Self:
+        """The samples picked by a mask, indices or a slice. No label is copied."""
+        return replace(self, rows=self.rows[which])
+
+    def with_column(self, column: str, values: np.ndarray) -> Self:
+        """The same samples with one value each for a new or replaced column."""
+        shape = (len(self.columns["file"]), *values.shape[1:])
+        old = self.columns.get(column)
+        whole = (
+            np.array(old)
+            if old is not None and old.shape == shape
+            else np.zeros(shape, values.dtype)
+        )
+        whole[self.rows] = values
+        return replace(self, columns={**self.columns, column: whole})
+
+    def split_by_group(self, fraction: float) -> tuple[Self, Self]:
+        """The rest, and `fraction` of the groups: at least one, but never the only one.
+
+        Groups are ranked by a hash of their names, so the split does not depend on any seed.
+        """
+        groups = sorted(set(self["group"]), key=lambda name: hashlib.sha256(name.encode()).digest())
+        count = min(max(round(fraction * len(groups)), fraction > 0), len(groups) - 1)
+        held = self.where("group", set(groups[:count]).__contains__)
+        return self.select(~held), self.select(held)
+
+    def where(self, column: str, condition: Callable[[str], bool]) -> np.ndarray:
+        """The mask of the samples whose text in `column` meets `condition`."""
+        return np.fromiter(map(condition, self[column]), bool, len(self))
+
+    def with_note(self, text: str) -> Self:
+        note(f"{self.source}: {text}")
+        return replace(self, notes=(*self.notes, text))
+
+    def whole(self) -> Self:
+        """All the samples that these were selected from."""
+        return replace(self, rows=np.arange(len(self.columns["file"])))
+
+    def seen_rotations(self) -> np.ndarray:
+        """The poses as crops show them: relative to the viewing ray."""
+        return self["ray"].mT @ self["rotation"]
+
+    def crops(self, transforms: np.ndarray, size: int) -> np.ndarray:
+        """Each sample's crop, by (n, 2, 3) transforms from the pixels of the original pictures."""
+        placement = self["placement"][..., None]
+        linear, offset = transforms[..., :2], transforms[..., 2:]
+        stored = np.concatenate([linear * placement[:, 2:], offset + linear @ placement[:, :2]], -1)
+        crops = np.empty((len(self), size, size, 3), np.uint8)
+        for index, row in enumerate(self.rows):
+            crops[index] = warp(self.read_picture(int(row)), stored[index], size)
+        return crops
+
+    def digest(self) -> str:
+        """Identifies the samples and their labels, wherever the files are kept."""
+        digest = hashlib.sha256("\n".join(self["file"]).encode())
+        digest.update(self["rotation"].tobytes() + self["box"].tobytes())
+        return digest.hexdigest()[:16]

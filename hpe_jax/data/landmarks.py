@@ -1,0 +1,128 @@
+"""Where a dataset's landmarks come from: its own labels, a detector's file, or a landmarker."""
+
+import hashlib
+import io
+import os
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from hpe_jax.data.dataset import Dataset
+from hpe_jax.data.matching import match_rows
+from hpe_jax.geometry.boxes import box_of
+from hpe_jax.geometry.clouds import LandmarkInput, as_clouds, mean_face
+from hpe_jax.geometry.layouts import Layout
+from hpe_jax.inference.facemesh import FaceMesh
+from hpe_jax.io.atomic import write_atomically
+from hpe_jax.io.cache import cache_folder
+from hpe_jax.io.landmark_files import read_landmarks
+from hpe_jax.io.progress import progress_bar
+
+OWN = "dataset"
+_LANDMARKER = "facemesh:"
+# Part of the cache's key: raise it when the landmarker's results change.
+_LANDMARKER_VERSION = 1
+_CHUNK = 4096
+
+
+def with_landmarks(dataset: Dataset, sources: Sequence[str], layout: Layout) -> Dataset:
+    """The dataset with (count, 3) landmarks in pixels for each sample, NaN where there are none.
+
+    `sources` is `dataset`, `facemesh:MODEL_FILE`, or files whose rows name their pictures.
+    """
+    if list(sources) == [OWN]:
+        points, origin = None, OWN
+    elif len(sources) == 1 and sources[0].lower().startswith(_LANDMARKER):
+        path = Path(sources[0][len(_LANDMARKER) :]).expanduser()
+        points, origin = _detected(dataset, path), f"facemesh ({_digest(path)})"
+    else:
+        paths = [Path(source).expanduser() for source in sources]
+        points, origin = _from_files(dataset, paths, layout), f"file ({_digest(*paths)})"
+    count = (dataset.columns["landmarks"] if points is None else points).shape[1]
+    if count not in layout.points:
+        raise ValueError(
+            f"{dataset.source}: --landmarks {' '.join(sources)} gives {count} points, and layout "
+            f"{layout.name} has {layout.count}; --landmarks takes {OWN}, facemesh:MODEL_FILE or files"
+        )
+    if points is not None:
+        dataset = dataset.with_column("landmarks", points[:, : layout.count].astype(np.float32))
+    return replace(dataset, landmark_origin=origin)
+
+
+def screened(dataset: Dataset, wanted: LandmarkInput) -> Dataset:
+    """The dataset with z away from the camera, and NaN for landmarks that are no face."""
+    chunks = (dataset.select(slice(i, i + _CHUNK)) for i in range(0, len(dataset), _CHUNK))
+    points = np.concatenate([wanted.screen(chunk["landmarks"]) for chunk in chunks])
+    return dataset.with_column("landmarks", points)
+
+
+def has_landmarks(dataset: Dataset) -> np.ndarray:
+    return np.isfinite(dataset["landmarks"]).all((1, 2))
+
+
+def input_for(dataset: Dataset, layout: Layout) -> LandmarkInput:
+    """The layout, with the mean face of (an even sample of) this dataset."""
+    usable = dataset.select(has_landmarks(dataset))
+    if not len(usable):
+        raise ValueError(f"{dataset.source}: no sample has 3D landmarks; see --landmarks")
+    some = usable.select(slice(None, None, -(-len(usable) // _CHUNK)))
+    face = mean_face(some["landmarks"], some.seen_rotations())
+    return LandmarkInput(layout, tuple(map(tuple, face.round(3).tolist())))
+
+
+def _from_files(dataset: Dataset, paths: Sequence[Path], layout: Layout) -> np.ndarray:
+    clouds, files, places = [], [], []
+    for path in paths:
+        given = read_landmarks(path, layout.points)
+        if given.files is None:
+            raise ValueError(
+                f"{path}: needs a column or an array named file, with each face's picture"
+            )
+        try:
+            clouds.append(as_clouds(given.points, layout, given.image_size))
+        except ValueError as error:
+            raise ValueError(f"{path}: {error}") from None
+        files += given.files
+        places += [f"{path}, face {number + 1}" for number in range(len(given.files))]
+    points = np.concatenate([*clouds, np.full((1, layout.count, 3), np.nan)])
+    found = np.flatnonzero(np.isfinite(points).all((1, 2)))
+    rows = match_rows(
+        dataset.columns["file"].tolist(),
+        dataset.columns["box"],
+        [files[row] for row in found],
+        box_of(points[found]),
+        lambda row: places[found[row]],
+    )[dataset.rows]
+    if (rows < 0).all():
+        raise ValueError(
+            f"{paths[0]}: names no picture of {dataset.source}, such as {dataset['file'][0]}"
+        )
+    return points[np.append(found, -1)[rows]]
+
+
+def _detected(dataset: Dataset, model: Path) -> np.ndarray:
+    landmarker = FaceMesh(model)
+    key = f"{_LANDMARKER_VERSION} {_digest(model)} {dataset.pictures_key} {dataset.digest()}"
+    cached = cache_folder() / "landmarks" / f"{hashlib.sha256(key.encode()).hexdigest()[:16]}.npy"
+    if dataset.pictures_key and cached.exists():
+        return np.load(cached)
+
+    def detect(row: int, box: np.ndarray, placement: np.ndarray) -> np.ndarray:
+        origin, pixel = placement[:2], placement[2]
+        points = landmarker(dataset.read_picture(int(row)), (box - np.tile(origin, 2)) / pixel)
+        return (points * pixel + (*origin, 0)).astype(np.float32)
+
+    with ThreadPoolExecutor(os.cpu_count()) as pool, progress_bar() as bar:
+        results = pool.map(detect, dataset.rows, dataset["box"], dataset["placement"])
+        points = np.stack(list(bar.track(results, len(dataset), description="Finding landmarks")))
+    if dataset.pictures_key:
+        np.save(content := io.BytesIO(), points)
+        write_atomically(cached, content.getvalue())
+    return points
+
+
+def _digest(*paths: Path) -> str:
+    return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()[:16]

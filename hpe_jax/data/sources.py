@@ -1,0 +1,88 @@
+"""From `NAME:PATH`, or a user's own sequence of samples, to a dataset."""
+
+import json
+import shutil
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from filelock import FileLock
+from tensorflow_datasets.proto import tf_example_pb2
+
+from hpe_jax.data.dataset import Dataset
+from hpe_jax.data.own_source import from_samples
+from hpe_jax.io.cache import cache_folder
+from hpe_jax.io.pictures import decode_picture
+from hpe_jax_datasets import BUILDERS, HeadPoseBuilder
+from hpe_jax_datasets.sample import NUMERIC_LABELS
+
+Source = str | Dataset | Sequence[Mapping[str, Any]]
+
+
+def open_datasets(data: Source | Sequence[Source], angles: str | None = None) -> list[Dataset]:
+    """One dataset for each source; a single source need not be in a list."""
+    several = isinstance(data, list | tuple) and not (data and isinstance(data[0], Mapping))
+    sources: Any = data if several else [data]
+    return [open_dataset(source, angles) for source in sources]
+
+
+def open_dataset(source: Source, angles: str | None = None) -> Dataset:
+    """Every sample of a source. `NAME:PATH` is prepared on first use and when its files change.
+
+    `angles` is the convention of a `csv` dataset that gives yaw, pitch and roll.
+    """
+    if isinstance(source, Dataset):
+        return source
+    if isinstance(source, Path):
+        raise ValueError(f"{source}: say which dataset this is, as in 300w_lp:{source}")
+    if not isinstance(source, str):
+        return from_samples(source)
+    name, _, path = source.partition(":")
+    name = name.lower().replace("-", "_")
+    if name not in BUILDERS:
+        raise ValueError(f"{source}: expected NAME:PATH, with NAME one of {', '.join(BUILDERS)}")
+    if bool(path) == (name == "toy"):
+        raise ValueError(f"{source}: " + ("toy takes no path" if path else f"write {name}:PATH"))
+
+    builder = _prepared(name, path, {"angles": angles} if name == "csv" else {})
+    folder = Path(builder.data_path)
+    index = json.loads((folder / "index.json").read_text())
+    dataset = Dataset.of(
+        np.asarray(np.memmap(folder / "labels.bin", NUMERIC_LABELS, "r")),
+        index["file"],
+        index["group"],
+        name=name,
+        source=source,
+        terms=builder.TERMS,
+        read_picture=_StoredPictures(builder.as_data_source("samples").data_source, folder),
+        pictures_key=str(folder),
+    )
+    return reduce(Dataset.with_note, index["notes"], dataset)
+
+
+def _prepared(name: str, path: str, options: dict[str, Any]) -> HeadPoseBuilder:
+    kind, root = BUILDERS[name], cache_folder() / "datasets"
+    folder = root / "-".join([name, kind.fingerprint(path), *filter(None, options.values())])
+    if not (builder := kind(path, data_dir=folder, **options)).is_prepared():
+        root.mkdir(parents=True, exist_ok=True)
+        with FileLock(f"{folder}.lock"):
+            # Another process may have prepared it while this one waited.
+            if not (builder := kind(path, data_dir=folder, **options)).is_prepared():
+                # A killed preparation leaves temporary files.
+                shutil.rmtree(Path(builder.data_path).parent, ignore_errors=True)
+                builder.prepare()
+    return builder
+
+
+@dataclass(frozen=True)
+class _StoredPictures:
+    records: Sequence[bytes]
+    folder: Path
+
+    def __call__(self, row: int) -> np.ndarray:
+        # TFDS's own decoding converts every label in Python, at several times the picture's cost.
+        example = tf_example_pb2.Example.FromString(self.records[row])
+        return decode_picture(example.features.feature["image"].bytes_list.value[0], self.folder)

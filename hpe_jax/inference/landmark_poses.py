@@ -1,0 +1,77 @@
+"""From landmark files to the rows of `poses.csv`."""
+
+from collections.abc import Iterator, Sequence
+from decimal import Decimal
+from pathlib import Path
+
+import numpy as np
+
+from hpe_jax.geometry.layouts import LAYOUTS
+from hpe_jax.inference.estimator import Estimator, load
+from hpe_jax.io.landmark_files import read_landmarks
+from hpe_jax.io.pose_tables import ANGLES, BOX, QUATERNION
+from hpe_jax.io.progress import note
+
+COLUMNS = ("file", "frame", "time", "track", *BOX, "score", *ANGLES, *QUATERNION, "error_deg")
+_DEFAULT_MODELS = {
+    count: f"gads-{name}" for name in ("68", "mesh") for count in LAYOUTS[name].points
+}
+
+
+def pose_rows(
+    paths: Sequence[Path], model: str | None, image_size: tuple[int, int] | None
+) -> Iterator[Sequence[object]]:
+    """A row of `COLUMNS` for every frame. Without `model`, the point count chooses a bundled one."""
+    estimators: dict[str, Estimator] = {}
+    counts: Sequence[int] = list(_DEFAULT_MODELS)
+    if model:
+        config = estimators.setdefault(model, load(model)).model.config
+        if config.picture or not config.landmarks:
+            raise ValueError(f"{model}: reads pictures, and hpe predict takes landmark files only")
+        counts = config.landmarks.layout.points
+    for path in paths:
+        given = read_landmarks(path, counts)
+        name = model or _DEFAULT_MODELS.get(given.points.shape[1])
+        if name is None:
+            raise ValueError(
+                f"{path}: expected 68, 468 or 478 points of x, y and z a face, got shape {given.points.shape}"
+            )
+        if name not in estimators:
+            estimators[name] = load(name)
+        try:
+            size = given.image_size if image_size is None else image_size
+            poses = estimators[name].from_landmarks(given.points, image_size=size)
+        except ValueError as error:
+            raise ValueError(f"{path}: {error}") from None
+        count = len(poses.missing)
+        if poses.missing.any():
+            note(
+                f"{path}: {poses.missing.sum()} of {count} frames have missing points or are no face"
+            )
+        blank = np.full(count, np.nan)
+        times = blank if given.times is None else given.times
+        numbers = [
+            blank,
+            poses.box,
+            blank,
+            poses.yaw,
+            poses.pitch,
+            poses.roll,
+            poses.quaternion,
+            blank,
+        ]
+        for file, frame, time, rest in zip(
+            given.files or [str(path)] * count,
+            range(count) if given.frames is None else given.frames.tolist(),
+            times.tolist(),
+            np.column_stack(numbers).tolist(),
+            strict=True,
+        ):
+            yield file, _exact(frame), _exact(time), *rest
+
+
+def _exact(value: object) -> object:
+    """A frame number or a time as it came, not rounded like a measurement."""
+    if isinstance(value, float) and np.isfinite(value):
+        return int(value) if value.is_integer() else Decimal(repr(value))
+    return value
