@@ -1,0 +1,42 @@
+"""The `hpe` command: argument parsing and printing only."""
+
+import keyword
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from importlib.metadata import version
+
+# A command's module is imported only when it runs, so that `hpe --help` answers at once.
+_COMMANDS = {
+    "predict": "write the poses of landmark files",
+    "train": "train a model from a recipe, or resume a run",
+    "eval": "score models or tables of predictions on a dataset",
+    "preview": "draw a dataset's heads and its distribution of poses",
+    "import": "turn a 6DRepNet360 checkpoint into a model folder",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command and return its exit status. Bad input is one line on stderr."""
+    command, *arguments = (sys.argv[1:] if argv is None else argv) or ["--help"]
+    if command in ("-h", "--help"):
+        lines = "\n".join(f"  {name:<9}{purpose}" for name, purpose in _COMMANDS.items())
+        print(f"usage: hpe COMMAND [--help]\n\nHead pose estimation in JAX.\n\ncommands:\n{lines}")
+        return 0
+    if command == "--version":
+        print(version("hpe-jax"))
+        return 0
+    # Image libraries would otherwise print their own account of a broken file before ours.
+    os.environ.setdefault("OPENCV_LOG_LEVEL", "OFF")
+    try:
+        if command not in _COMMANDS:
+            raise ValueError(f"unknown command {command!r}: choose from {', '.join(_COMMANDS)}")
+        module = f"{command}_" if keyword.iskeyword(command) else command
+        return import_module(f"hpe_jax.cli.{module}").main(arguments)
+    except (ValueError, OSError, FloatingPointError) as error:
+        print("error:", *str(error).splitlines(), file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("interrupted", file=sys.stderr)
+        return 130

@@ -1,0 +1,88 @@
+"""`hpe eval`."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+import tyro
+
+from hpe_jax.cli.parse import Sources, parse
+from hpe_jax.evaluation import evaluate
+from hpe_jax.evaluation.entries import Frame
+from hpe_jax.evaluation.metrics import METRICS
+from hpe_jax.evaluation.selection import Selection
+from hpe_jax.io.progress import note
+from hpe_jax.io.tables import parse_number
+
+_ABOVE_LIMIT = 3
+
+
+@dataclass(frozen=True)
+class Flags:
+    """Score models, or tables of anyone's predictions, on the test side of a protocol."""
+
+    models: Annotated[
+        tuple[str, ...], tyro.conf.Positional, tyro.conf.arg(metavar="MODEL [MODEL ...]")
+    ]
+    """Bundled names, model or run folders, or CSV files."""
+    data: Sources
+    """Datasets, such as aflw2000:data/AFLW2000, or toy."""
+    out: Path
+    """The folder for metrics.json, predictions.csv and report.html."""
+    frame: Frame = "camera"
+    """What a table's poses are relative to, on data with calibrated cameras."""
+    batch_size: int = 64
+    """Changes the speed and the memory used, not the result."""
+    fail_above: tuple[str, ...] = ()
+    """Exit with status 3 if a model is above a limit: a number for the MAE, or as in missed=0."""
+    selection: Selection = Selection()
+
+
+def main(arguments: Sequence[str]) -> int:
+    flags = asdict(parse(Flags, "eval", arguments))
+    limits, selection = dict(map(_limit, flags.pop("fail_above"))), flags.pop("selection")
+    metrics = evaluate(**flags, **selection)
+    _print(metrics)
+    print(f"report: {flags['out'] / 'report.html'}")
+    failures = [
+        f"{model['model']}: {metric} is {_figure(model[metric])}, above the limit of {limit:g}"
+        for model in metrics["models"]
+        for metric, limit in limits.items()
+        if model[metric] is None or model[metric] > limit
+    ]
+    for failure in failures:
+        note(failure)
+    return _ABOVE_LIMIT if failures else 0
+
+
+def _limit(text: str) -> tuple[str, float]:
+    metric, _, number = text.lower().rpartition("=")
+    limit, names = parse_number(number), (*METRICS, "missed")
+    if (metric or "mae") not in names or limit is None or math.isnan(limit):
+        raise ValueError(
+            f"--fail-above {text}: expected a number, or METRIC=NUMBER with one of {', '.join(names)}"
+        )
+    return metric or "mae", limit
+
+
+def _print(metrics: dict[str, Any]) -> None:
+    columns = ("count", "missed", "mae", "yaw", "pitch", "roll", "maev", "geodesic")
+    rows = [(model["model"], model) for model in metrics["models"]]
+    if len(rows) > 1 and any(model["missed"] for _, model in rows):
+        rows += [(f"{name}, on the samples common to all", model["common"]) for name, model in rows]
+    leak = (
+        ", which leaks: near copies of its test pictures are trained on" if metrics["leaks"] else ""
+    )
+    print(f"protocol {metrics['protocol']}{leak}")
+    print(*(f"{column:>8}" for column in columns), " model")
+    for name, figures in rows:
+        print(*(f"{_figure(figures[column]):>8}" for column in columns), "", name)
+    for model in metrics["models"]:
+        for text in model["notes"]:
+            print(f"{model['model']}: {text}")
+
+
+def _figure(value: float | None) -> str:
+    return "-" if value is None else str(value) if isinstance(value, int) else f"{value:.2f}"

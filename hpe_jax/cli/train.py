@@ -1,0 +1,57 @@
+"""`hpe train`."""
+
+import argparse
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field, make_dataclass
+from pathlib import Path
+
+from hpe_jax.cli.parse import Sources, parse
+from hpe_jax.evaluation.selection import Selection
+from hpe_jax.training.api import starting_recipe, train
+from hpe_jax.training.cpu import keep_freed_memory
+from hpe_jax.training.recipes import RECIPES
+
+
+@dataclass(frozen=True)
+class Run:
+    """What to train on, and where to keep the run."""
+
+    data: Sources
+    """Datasets, such as 300w_lp:data/300W_LP, or toy."""
+    out: Path
+    """The run folder. The same command again resumes it."""
+    mix: tuple[float, ...] | None = None
+    """Each dataset's share of a batch; by default, its share of the samples."""
+    eval_data: Sources = ()
+    """Scored and logged at every validation, but never used to choose the model."""
+    init: str | None = None
+    """A model to fine-tune. Its network and crop take the place of the recipe's."""
+
+
+def main(arguments: Sequence[str]) -> int:
+    keep_freed_memory()
+    names = ", ".join(RECIPES)
+    if not arguments or arguments[0].startswith("-"):
+        usage = f"hpe train RECIPE --data NAME:PATH --out RUN, with RECIPE one of {names}"
+        if not {"-h", "--help"} & set(arguments):
+            raise ValueError(f"the recipe comes first: {usage}")
+        print(f"usage: {usage}\n\nEvery setting of a recipe is a flag; see hpe train RECIPE --help")
+        return 0
+
+    # The flags and their defaults depend on the recipe and on the model that is fine-tuned.
+    early = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    early.add_argument("--init", nargs="?")
+    recipe = starting_recipe(arguments[0], early.parse_known_args(arguments)[0].init)
+    sections = [
+        (name, type(value), field(default=value)) for name, value in recipe.sections().items()
+    ]
+    flags = make_dataclass(
+        "Flags", [("run", Run), ("selection", Selection, field(default=Selection())), *sections]
+    )
+    given = asdict(parse(flags, f"train {recipe.name}", arguments[1:], "Train, or resume a run."))
+
+    run = given.pop("run")
+    settings = {name: value for section in given.values() for name, value in section.items()}
+    model = train(recipe, **run, **settings)
+    print(f"{run['out']}: holds the model of step {model.config.training['step']}")
+    return 0

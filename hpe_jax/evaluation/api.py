@@ -1,0 +1,80 @@
+"""`hpe_jax.evaluate`."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, get_args
+
+from hpe_jax.data.sources import Source
+from hpe_jax.evaluation.entries import (
+    Frame,
+    Scorable,
+    name_of,
+    open_entry,
+    score_model,
+    score_table,
+)
+from hpe_jax.evaluation.results import Results
+from hpe_jax.evaluation.selection import Selection
+from hpe_jax.io.atomic import check_output, write_atomically, write_json
+from hpe_jax.io.tables import Table
+
+
+def evaluate(
+    models: Scorable | Sequence[Scorable],
+    data: Source | Sequence[Source],
+    out: str | os.PathLike[str] | None = None,
+    *,
+    frame: Frame = "camera",
+    batch_size: int = 64,
+    **options: Any,
+) -> dict[str, Any]:
+    """Score models on the test side of a protocol, and return what `metrics.json` holds.
+
+    Args:
+        models: One or a list of: a bundled name, a model or run folder, a table of predictions,
+            a `Model`, an `Estimator`, or a Flax module that reads 224 px ImageNet-normalised crops.
+        data: `NAME:PATH`, a sequence of your own samples, or a list of those.
+        out: The folder for `metrics.json`, `predictions.csv` and `report.html`, if they are wanted.
+        frame: What a table's poses are relative to, on data with calibrated cameras.
+        batch_size: Changes the speed and the memory used, not the result.
+        **options: `protocol`, `landmarks`, `angles`, `frame_list` and `min_size`; see `Selection`.
+    """
+    selection = Selection.take(options)
+    if options:
+        raise ValueError(f"evaluate has no option {', '.join(options)}")
+    given: Any = models if isinstance(models, list | tuple) else [models]
+    if not given or batch_size < 1 or frame not in get_args(Frame):
+        raise ValueError(
+            "expected at least one model, a batch size from 1, and frame camera or ray"
+        )
+    entries = [open_entry(entry) for entry in given]
+    tables = ["predictions.csv", *(f"predictions-{n}.csv" for n in range(2, len(entries) + 1))]
+    folder = None if out is None else Path(out).expanduser()
+    (datasets,) = selection.open(data)
+    if folder:
+        inputs = [entry.path for entry in entries if isinstance(entry, Table)]
+        inputs += [
+            Path(dataset.source.partition(":")[2]) for dataset in datasets if dataset.name == "csv"
+        ]
+        for name in tables:
+            check_output(folder / name, inputs)
+
+    sides = [selection.side(dataset, train=False) for dataset in datasets]
+    scored = [
+        score_table(name, entry, sides, selection, frame)
+        if isinstance(entry, Table)
+        else score_model(name, entry, sides, selection, batch_size)
+        for name, entry in zip(map(name_of, given), entries, strict=True)
+    ]
+    results = Results(sides, scored)
+    if folder:
+        # Imported here because Matplotlib is slow to load.
+        from hpe_jax.evaluation.report import report_page
+
+        page = report_page(results)
+        for name, model in zip(tables, scored, strict=True):
+            write_atomically(folder / name, results.predictions(model))
+        write_atomically(folder / "report.html", page)
+        write_json(folder / "metrics.json", results.metrics)
+    return results.metrics

@@ -1,0 +1,152 @@
+"""What can be scored: a model, or a table of anyone's predictions."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+from flax import nnx
+
+from hpe_jax.data.landmarks import OWN
+from hpe_jax.data.matching import match_rows
+from hpe_jax.evaluation.metrics import Errors, summarise
+from hpe_jax.evaluation.predict import errors_on, predict, with_inputs
+from hpe_jax.evaluation.protocols import PROTOCOLS, Side
+from hpe_jax.evaluation.selection import Selection
+from hpe_jax.inference import Estimator
+from hpe_jax.io.json_lines import read_json_lines
+from hpe_jax.io.pose_tables import QUATERNION, boxes_in, poses_in, read_pose_table
+from hpe_jax.io.tables import Table
+from hpe_jax.weights import Model, ModelConfig, PictureInput, load_model
+from hpe_jax.weights.config import OwnNetwork
+from hpe_jax.weights.folder import RUN_LOG, is_bundled
+
+Scorable = str | os.PathLike[str] | Model | Estimator | nnx.Module
+Frame = Literal["camera", "ray"]
+
+
+@dataclass(frozen=True)
+class Scored:
+    """One model's predictions for all samples, one side after the other. Missed ones are NaN."""
+
+    name: str
+    predicted: np.ndarray
+    errors: Errors
+    notes: list[str]
+    """What a reader of the figures must know."""
+    landmarks: str | None = None
+    log: list[dict[str, Any]] = field(default_factory=list)
+    """The metrics of the run that made the model."""
+
+
+def open_entry(entry: Scorable) -> Model | Table:
+    if isinstance(entry, Estimator):
+        return entry.model
+    if isinstance(entry, Model):
+        return entry
+    if isinstance(entry, nnx.Module):
+        return Model(ModelConfig(OwnNetwork(type(entry).__name__), PictureInput()), entry)
+    path = Path(entry).expanduser()
+    if (
+        not is_bundled(entry)
+        and not path.is_dir()
+        and (path.is_file() or path.suffix.lower() == ".csv")
+    ):
+        return read_pose_table(path)
+    return load_model(entry)
+
+
+def name_of(entry: Scorable) -> str:
+    if isinstance(entry, str | os.PathLike):
+        return os.fspath(entry)
+    model = entry.model if isinstance(entry, Estimator) else entry
+    return (
+        model.config.training.get("recipe", "model")
+        if isinstance(model, Model)
+        else type(model).__name__
+    )
+
+
+def score_model(
+    name: str, model: Model, sides: Sequence[Side], selection: Selection, batch_size: int
+) -> Scored:
+    fed = [with_inputs(side, model.config, selection.landmarks) for side in sides]
+    predicted = [predict(model, side, batch_size) for side in fed]
+    notes = []
+    origin = fed[0].samples.landmark_origin
+    if origin == OWN:
+        notes.append(
+            "an oracle figure: these landmarks are the dataset's own, made together with its poses, "
+            "so it is not comparable with figures on detected landmarks or on pictures"
+        )
+    if seen := sum(_seen_in_training(model.config.training, side) for side in sides):
+        notes.append(f"the model was trained or validated on {seen} of these samples")
+    log = [] if is_bundled(name) else read_json_lines(Path(name).expanduser() / RUN_LOG)
+    return Scored(name, np.concatenate(predicted), errors_on(sides, predicted), notes, origin, log)
+
+
+def score_table(
+    name: str, table: Table, sides: Sequence[Side], selection: Selection, frame: Frame
+) -> Scored:
+    # Matching against whole datasets keeps a base name from looking unique when it is not.
+    wholes = [side.samples.whole() for side in sides]
+    files = [file for whole in wholes for file in whole["file"]]
+    boxes = np.concatenate([whole["box"] for whole in wholes])
+    # A row without a pose says only that the head was missed, and needs no box.
+    poses, row_files, row_boxes = (
+        poses_in(table, selection.angles),
+        table.text("file"),
+        boxes_in(table),
+    )
+    given = np.flatnonzero(~np.isnan(poses[:, 0, 0]))
+    matches = match_rows(
+        files,
+        boxes,
+        [row_files[row] for row in given],
+        row_boxes[given],
+        lambda row: table.where(given[row]),
+    )
+    if (matches < 0).all():
+        raise ValueError(
+            f"{table.path}: no row with a pose names a picture of the data, such as {files[0]}"
+        )
+    per_whole = np.split(np.append(given, -1)[matches], np.cumsum([len(whole) for whole in wholes]))
+    rows = [part[side.samples.rows] for part, side in zip(per_whole, sides, strict=False)]
+
+    def read_as(poses: np.ndarray, frame: Frame) -> Scored:
+        padded = np.concatenate([poses, np.full((1, 3, 3), np.nan, poses.dtype)])
+        predicted = [
+            side.samples["ray"] @ padded[part] if frame == "ray" else padded[part]
+            for side, part in zip(sides, rows, strict=True)
+        ]
+        return Scored(name, np.concatenate(predicted), errors_on(sides, predicted), [])
+
+    scored = read_as(poses, frame)
+    if stray := len(given) - int((matches >= 0).sum()):
+        scored.notes.append(f"{stray} rows are for no head of the data, and were ignored")
+    other: Frame = "ray" if frame == "camera" else "camera"
+    readings = {f"with --frame {other}": read_as(poses, other)}
+    if not table.has(*QUATERNION):
+        readings["as radians; write degrees"] = read_as(
+            poses_in(table, selection.angles, 180 / np.pi), frame
+        )
+    ours = summarise(scored.errors)["geodesic"]
+    for how, reading in readings.items():
+        if ours and (theirs := summarise(reading.errors)["geodesic"] or 0) < 0.9 * ours:
+            scored.notes.append(
+                f"the geodesic error falls to {theirs:.2f}° if the table is read {how}"
+            )
+    return scored
+
+
+def _seen_in_training(training: dict[str, Any], side: Side) -> int:
+    whole, seen = side.samples.whole(), np.zeros(len(side.samples), bool)
+    while training:
+        for source in training.get("data", []):
+            protocol = PROTOCOLS.get(source.get("protocol"))
+            if protocol and protocol.train and source.get("dataset") == whole.identity:
+                seen |= np.isin(side.samples.rows, protocol.train(whole).rows)
+        training = training.get("init", {})
+    return int(seen.sum())

@@ -1,0 +1,124 @@
+"""An evaluation's results, as `metrics.json` and `predictions.csv` hold them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from hpe_jax import rotations
+from hpe_jax.evaluation.bootstrap import intervals
+from hpe_jax.evaluation.entries import Scored
+from hpe_jax.evaluation.metrics import Errors, scoring_angles, summarise
+from hpe_jax.evaluation.protocols import Side
+from hpe_jax.evaluation.published import published_for
+from hpe_jax.io.pose_tables import ANGLES, BOX, QUATERNION
+from hpe_jax.io.tables import format_rows
+
+
+@dataclass(frozen=True)
+class Results:
+    """Arrays here have a row for every sample, one side after the other."""
+
+    sides: Sequence[Side]
+    models: Sequence[Scored]
+
+    def column(self, name: str) -> np.ndarray:
+        return np.concatenate([side.samples[name] for side in self.sides])
+
+    @cached_property
+    def side_of(self) -> np.ndarray:
+        return np.repeat(np.arange(len(self.sides)), [len(side.samples) for side in self.sides])
+
+    @cached_property
+    def groups(self) -> np.ndarray:
+        """A number for each photo, person or sequence."""
+        return (
+            np.unique(self.column("group"), return_inverse=True)[1] * len(self.sides) + self.side_of
+        )
+
+    @cached_property
+    def common(self) -> np.ndarray:
+        """The samples that every model scored."""
+        return np.all([np.isfinite(model.errors["geodesic"]) for model in self.models], 0)
+
+    @cached_property
+    def facing(self) -> np.ndarray:
+        """Whether the nose points to the camera's side of the head."""
+        return np.concatenate([side.samples.seen_rotations()[:, 2, 2] > 0 for side in self.sides])
+
+    def angles(self, matrices: np.ndarray) -> np.ndarray:
+        """Yaw, pitch and roll as they are scored."""
+        return np.concatenate(
+            [
+                scoring_angles(matrices[self.side_of == i], side.frontal)
+                for i, side in enumerate(self.sides)
+            ]
+        )
+
+    @cached_property
+    def metrics(self) -> dict[str, Any]:
+        """The first model's figures at the top level, and every model's under `models`."""
+        models = [self._figures(model) for model in self.models]
+        data = [
+            {
+                "source": samples.source,
+                "protocol": protocol.name,
+                "description": protocol.description,
+                "leaks": protocol.leaks,
+                "samples": len(samples),
+                "groups": len(set(samples["group"])),
+                "digest": samples.digest(),
+                "notes": list(samples.notes),
+            }
+            for samples, protocol in self.sides
+        ]
+        return {
+            **models[0],
+            "protocol": " + ".join(dict.fromkeys(side.protocol.name for side in self.sides)),
+            "leaks": any(side.protocol.leaks for side in self.sides),
+            "data": data,
+            "published": published_for(self.sides),
+            "models": models,
+        }
+
+    def predictions(self, model: Scored) -> str:
+        """CSV text that `evaluate` reads back to the same scores."""
+        true = [f"true_{name}" for name in QUATERNION]
+        numbers = [
+            self.column("box"),
+            rotations.matrix_to_euler(model.predicted, "yaw_first"),
+            rotations.matrix_to_quaternion(model.predicted),
+            rotations.matrix_to_quaternion(self.column("rotation")),
+            *(model.errors[metric] for metric in ("mae", "maev", "geodesic")),
+        ]
+        rows = zip(self.column("file"), np.column_stack(numbers).tolist(), strict=True)
+        header = ["file", *BOX, *ANGLES, *QUATERNION, *true, "mae", "maev", "geodesic"]
+        return format_rows([header, *([file, *values] for file, values in rows)])
+
+    def _figures(self, model: Scored) -> dict[str, Any]:
+        errors = model.errors
+        figures = {
+            "model": model.name,
+            **summarise(errors),
+            "intervals": intervals(errors, self.groups),
+            "landmarks": model.landmarks,
+            "notes": model.notes,
+            "from_front": summarise(_part(errors, self.facing)),
+            "from_behind": summarise(_part(errors, ~self.facing)),
+            "by_data": [
+                summarise(_part(errors, self.side_of == i)) for i in range(len(self.sides))
+            ],
+        }
+        if len(self.models) > 1:
+            groups, shared = self.groups[self.common], _part(errors, self.common)
+            first = _part(self.models[0].errors, self.common)
+            gaps = {metric: shared[metric] - first[metric] for metric in shared}
+            figures["common"] = summarise(shared) | {"intervals": intervals(shared, groups)}
+            figures["minus_first"] = summarise(gaps) | {"intervals": intervals(gaps, groups)}
+        return figures
+
+
+def _part(errors: Errors, mask: np.ndarray) -> Errors:
+    return {metric: values[mask] for metric, values in errors.items()}

@@ -1,0 +1,106 @@
+"""The options, common to training, scoring and previews, that decide which samples are used."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from hpe_jax.data.dataset import Dataset
+from hpe_jax.data.landmarks import OWN
+from hpe_jax.data.matching import match_rows
+from hpe_jax.data.sources import Source, open_datasets
+from hpe_jax.evaluation.protocols import DEFAULT_PROTOCOLS, PROTOCOLS, Protocol, Side
+from hpe_jax.geometry.boxes import is_proper
+from hpe_jax.io.pose_tables import boxes_in, read_file_table
+from hpe_jax.io.settings import Amount, convert
+from hpe_jax.rotations import Convention
+from hpe_jax.weights import PictureInput
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Which samples are used, and how."""
+
+    protocol: str | None = None
+    """Fixes the samples, the split and the crop. By default, each dataset's own."""
+    landmarks: tuple[str, ...] = (OWN,)
+    """For models that read them: dataset, facemesh:MODEL_FILE, or files made by any detector."""
+    angles: Convention | None = None
+    """The convention of the yaw, pitch and roll in your tables."""
+    frame_list: str | None = None
+    """The table of frames and boxes for the protocol biwi-subset."""
+    min_size: Amount = 0.0
+    """Leave out heads whose crop, 1.5 times the box, is smaller than this in the picture (px)."""
+
+    @staticmethod
+    def take(options: dict[str, object]) -> "Selection":
+        """Remove the options that belong here from a function's keywords, and check them."""
+        given = {key: options.pop(key) for key in Selection.__dataclass_fields__ if key in options}
+        if isinstance(landmarks := given.get("landmarks"), str | Path):
+            landmarks = [landmarks]
+        if isinstance(landmarks, list | tuple):
+            given["landmarks"] = [str(source) for source in landmarks] or [OWN]
+        if given.get("frame_list"):
+            given["frame_list"] = str(given["frame_list"])
+        selection = convert(given, Selection, "options")
+        if selection.protocol and selection.protocol.lower() not in PROTOCOLS:
+            raise ValueError(
+                f"unknown protocol {selection.protocol!r}: choose from {', '.join(PROTOCOLS)}"
+            )
+        if selection.frame_list and (selection.protocol or "").lower() != "biwi-subset":
+            raise ValueError("--frame-list goes with --protocol biwi-subset")
+        return selection
+
+    def open(self, *groups: Source | Sequence[Source]) -> list[list[Dataset]]:
+        """The datasets of each group of sources. The first group may not be empty."""
+        opened = [open_datasets(sources, self.angles) for sources in groups]
+        if not opened[0]:
+            raise ValueError("no data given: pass --data NAME:PATH, or --data toy")
+        names = self._named().datasets if self.protocol else None
+        if names and not any(dataset.name in names for group in opened for dataset in group):
+            raise ValueError(f"protocol {self.protocol} is for {' and '.join(names)} only")
+        return opened
+
+    def side(self, dataset: Dataset, *, train: bool) -> Side:
+        """One side of the protocol, or of the dataset's default if the protocol is not for it."""
+        protocol = PROTOCOLS[DEFAULT_PROTOCOLS.get(dataset.name, "all")]
+        if self.protocol and dataset.name in (self._named().datasets or [dataset.name]):
+            protocol = self._named()
+        choose = protocol.train if train else protocol.test
+        if choose is None:
+            raise ValueError(
+                f"{dataset.source}: protocol {protocol.name} keeps it for testing; give it as "
+                "--eval-data, or choose a --protocol with a training side, such as all"
+            )
+        if self.frame_list and dataset.name == "biwi":
+            dataset = _listed(dataset, Path(self.frame_list).expanduser())
+        samples = choose(dataset)
+        samples = samples.select(
+            PictureInput().crop_rule.squares(samples["box"])[1] >= self.min_size
+        )
+        if not len(samples):
+            limit = f" with --min-size {self.min_size:g}" if self.min_size else ""
+            purpose = "train on" if train else "score"
+            raise ValueError(
+                f"{dataset.source}: protocol {protocol.name}{limit} leaves nothing to {purpose}"
+            )
+        return Side(samples, protocol)
+
+    def _named(self) -> Protocol:
+        return PROTOCOLS[str(self.protocol).lower()]
+
+
+def _listed(dataset: Dataset, path: Path) -> Dataset:
+    table = read_file_table(path, "the columns file, x0, y0, x1, y1")
+    boxes = boxes_in(table)
+    for row in np.flatnonzero(~is_proper(boxes)):
+        raise ValueError(f"{table.where(row)}: needs a box, x0, y0, x1, y1")
+    rows = match_rows(
+        dataset["file"].tolist(), dataset["box"], table.text("file"), boxes, table.where
+    )
+    if (rows < 0).all():
+        raise ValueError(f"{path}: lists no frame of {dataset.source}")
+    if absent := len(boxes) - int((rows >= 0).sum()):
+        dataset = dataset.with_note(f"lacks {absent} of the {len(boxes)} listed frames")
+    return dataset.with_column("in_benchmark", rows >= 0).with_column("published_box", boxes[rows])

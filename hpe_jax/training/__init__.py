@@ -1,0 +1,6 @@
+"""Recipes, the compiled step, the loop and checkpoints."""
+
+from hpe_jax.training.api import train
+from hpe_jax.training.recipes import RECIPES, Recipe
+
+__all__ = ["RECIPES", "Recipe", "train"]

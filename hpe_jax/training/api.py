@@ -1,0 +1,145 @@
+"""`hpe_jax.train`."""
+
+import os
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+import jax
+from flax import nnx
+
+from hpe_jax.data.landmarks import input_for, with_landmarks
+from hpe_jax.data.sources import Source
+from hpe_jax.evaluation.predict import with_inputs
+from hpe_jax.evaluation.protocols import Side
+from hpe_jax.evaluation.selection import Selection
+from hpe_jax.geometry.clouds import LandmarkInput
+from hpe_jax.io.layout_files import find_layout
+from hpe_jax.io.progress import note
+from hpe_jax.models import SixDRepNet
+from hpe_jax.training.checkpoints import Checkpoints
+from hpe_jax.training.loop import Plan, run_steps
+from hpe_jax.training.recipes import Recipe, find_recipe
+from hpe_jax.training.run_folder import claim, locked
+from hpe_jax.training.splits import split
+from hpe_jax.weights import Model, ModelConfig, load_imagenet, load_model
+from hpe_jax.weights.config import OwnNetwork
+from hpe_jax.weights.folder import load_config
+
+PathLike = str | os.PathLike[str]
+
+
+def train(
+    recipe: str | Recipe,
+    data: Source | Sequence[Source],
+    out: PathLike,
+    *,
+    mix: Sequence[float] | None = None,
+    eval_data: Source | Sequence[Source] = (),
+    init: PathLike | None = None,
+    network: nnx.Module | None = None,
+    **settings: Any,
+) -> Model:
+    """Train into the run folder `out`, or resume the run that is there, and return its best model.
+
+    Args:
+        recipe: A recipe or its name.
+        data: `NAME:PATH`, a sequence of your own samples, or a list of those.
+        out: The run folder.
+        mix: Each source's share of a batch; by default, its share of the samples.
+        eval_data: Scored and logged at every validation, but never used to choose the model.
+        init: A model to fine-tune. Its network and crop take the place of a named recipe's.
+        network: Your own Flax module, in place of the recipe's network. It is left unchanged.
+        **settings: Any settings of the recipe, such as `steps=1000`, and `protocol`, `landmarks`,
+            `angles`, `frame_list` and `min_size`; see `Selection`.
+    """
+    selection = Selection.take(settings)
+    recipe = starting_recipe(recipe, init) if isinstance(recipe, str) else recipe
+    if network is not None:
+        own = OwnNetwork(type(network).__name__, getattr(recipe.network, "layout", None))
+        recipe = replace(recipe, network=own)
+    recipe = recipe.replace(**settings)
+    _check_batch_size(recipe.fitting.batch_size)
+    parent = load_config(init) if init else None
+
+    datasets, watched = selection.open(data, eval_data)
+    sides = [selection.side(dataset, train=True) for dataset in datasets]
+    landmarks = _landmark_input(recipe, parent, sides, selection.landmarks)
+    config = ModelConfig(recipe.network, recipe.picture, landmarks)
+    splits = split(
+        [with_inputs(side, config, selection.landmarks) for side in sides],
+        recipe.fitting.validation_fraction,
+        mix,
+        [with_inputs(selection.side(d, train=False), config, selection.landmarks) for d in watched],
+    )
+    plan = Plan(recipe, splits)
+
+    origin = {"recipe": recipe.name, "data": splits.describe(), "settings": recipe.settings()}
+    config = replace(config, training=origin | ({"init": parent.training} if parent else {}))
+    first = _first_network(recipe, config, init, network)
+    run = Path(out).expanduser()
+    with locked(run):
+        how = {
+            "mix": splits.weights,
+            "init": init and os.path.normpath(init),
+            "layout": landmarks and asdict(landmarks.layout),
+            "total_steps": plan.steps,
+        }
+        claim(run, origin | how)
+        with closing(Checkpoints(run / "checkpoints")) as checkpoints:
+            if checkpoints.latest_step() < plan.steps:
+                run_steps(plan, config, first, run, checkpoints)
+            else:
+                note(f"{run}: all {plan.steps} steps are done; a larger --steps extends the run")
+        return load_model(run, network)
+
+
+def starting_recipe(name: str, init: PathLike | None) -> Recipe:
+    """The named recipe, with the network and the input of the model `init` if there is one."""
+    recipe = find_recipe(name)
+    if init is None:
+        return recipe
+    config = load_config(init)
+    if (bool(config.picture), bool(config.landmarks)) != (bool(recipe.picture), bool(recipe.cloud)):
+        trained_by = config.training.get("recipe", "6drepnet")
+        raise ValueError(
+            f"{init}: reads other inputs than recipe {recipe.name} gives; use {trained_by}"
+        )
+    return replace(recipe, network=config.network, picture=config.picture)
+
+
+def _landmark_input(
+    recipe: Recipe, parent: ModelConfig | None, sides: Sequence[Side], sources: Sequence[str]
+) -> LandmarkInput | None:
+    name = getattr(recipe.network, "layout", None)
+    if name is None:
+        return None
+    if parent and parent.landmarks and name == getattr(parent.network, "layout", None):
+        return parent.landmarks
+    layout = find_layout(name)
+    return input_for(with_landmarks(sides[0].samples, sources, layout), layout)
+
+
+def _first_network(
+    recipe: Recipe, config: ModelConfig, init: PathLike | None, own: nnx.Module | None
+) -> nnx.Module:
+    if init is not None:
+        return load_model(init, config.outline() if own is None else own).network
+    if own is not None:
+        return own
+    network = config.build(nnx.Rngs(recipe.fitting.seed))
+    pretrained = recipe.fitting.pretrained
+    if isinstance(network, SixDRepNet) and pretrained.lower() != "none":
+        path = None if pretrained.lower() == "imagenet" else pretrained
+        network.backbone = load_imagenet(network.backbone, path)
+    return network
+
+
+def _check_batch_size(size: int) -> None:
+    devices = jax.device_count()
+    if size % devices:
+        below = size // devices * devices
+        working = " or ".join(str(n) for n in (below, below + devices) if n)
+        raise ValueError(f"batch size {size} does not divide over {devices} devices: use {working}")

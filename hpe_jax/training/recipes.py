@@ -1,0 +1,164 @@
+"""Recipes: a network, a loss, a data transform and an optimiser, with every setting named."""
+
+from dataclasses import asdict, dataclass, fields, is_dataclass, replace
+from difflib import get_close_matches
+from typing import Any, Literal, Self
+
+from hpe_jax.data.augmentation import Augmentation, Cloud, Framing, Paint
+from hpe_jax.io.settings import Count, Fraction, Whole, changed
+from hpe_jax.models import GADSConfig, SixDRepNetConfig
+from hpe_jax.models.losses import Loss
+from hpe_jax.training.optimizer import Optimizer
+from hpe_jax.weights.config import Network, PictureInput
+
+
+@dataclass(frozen=True)
+class Fitting:
+    """What is minimised, and for how long."""
+
+    loss: Loss = "geodesic"
+    """MSE and L1 compare in the output's own representation; 6D is compared as a matrix."""
+    pretrained: str = "imagenet"
+    """The backbone's first weights: imagenet, none, or a timm safetensors file."""
+    epochs: Count = 80
+    """Passes over the training samples."""
+    steps: Count | None = None
+    """The run's length in steps, in place of epochs."""
+    batch_size: Count = 80
+    """Samples a step, over all devices together."""
+    seed: Whole = 0
+    """Decides the first weights, the order of samples and their augmentation."""
+    precision: Literal["auto", "float32", "bfloat16"] = "auto"
+    """What the network computes in. Auto is bfloat16 on a GPU or TPU, and float32 on a CPU."""
+    validation_fraction: Fraction = 0.05
+    """The share of photos or videos held out to choose the best model. At 0, the last is kept."""
+    validate_every: Count | None = None
+    """Steps between validations; by default, an epoch."""
+
+
+@dataclass(frozen=True)
+class Running:
+    """Settings that leave the weights as they are, and may change when a run resumes."""
+
+    log_every: Count = 50
+    """Steps between lines of metrics.jsonl."""
+    checkpoint_every: Count = 500
+    """Steps between checkpoints."""
+    workers: Whole = 0
+    """Processes that load batches. At 0, two threads do, which is enough for training on a CPU."""
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The settings of all sections have distinct names, which are the flags of `hpe train`."""
+
+    name: str
+    network: Network
+    picture: PictureInput | None = PictureInput()
+    framing: Framing = Framing()
+    paint: Paint | None = Paint()
+    cloud: Cloud | None = None
+    optimizer: Optimizer = Optimizer()
+    fitting: Fitting = Fitting()
+    running: Running = Running()
+
+    def __post_init__(self) -> None:
+        if self.picture and self.cloud and (self.cloud.tumble or self.cloud.tilt_deg):
+            raise ValueError(
+                "tumble and tilt_deg turn the landmarks, which a picture cannot follow"
+            )
+
+    @property
+    def augmentation(self) -> Augmentation:
+        return Augmentation(self.framing, self.paint, self.cloud)
+
+    def sections(self) -> dict[str, Any]:
+        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        return {name: value for name, value in values.items() if is_dataclass(value)}
+
+    def settings(self) -> dict[str, Any]:
+        """Every setting, by name."""
+        return {k: v for section in self.sections().values() for k, v in asdict(section).items()}
+
+    def replace(self, **changes: Any) -> Self:
+        """This recipe with some settings changed, and all of them checked."""
+        known = self.settings()
+        for name in changes.keys() - known.keys():
+            hint = "".join(f"; did you mean {m}?" for m in get_close_matches(name, known, 1))
+            raise ValueError(f"recipe {self.name} has no setting {name}{hint}")
+        sections = {
+            name: changed(
+                section, {k: changes[k] for k in asdict(section) if k in changes}, self.name
+            )
+            for name, section in self.sections().items()
+        }
+        return replace(self, **sections)
+
+
+_GADS = Recipe(
+    "gads",
+    GADSConfig(),
+    picture=None,
+    framing=Framing(flip=0, rotate=0, zoom=0, shift=0),
+    paint=None,
+    cloud=Cloud(),
+    optimizer=Optimizer(learning_rate=1e-3, drop_epochs=(60, 120)),
+    fitting=Fitting(loss="l1", pretrained="none", epochs=150, batch_size=256),
+    running=Running(log_every=500, checkpoint_every=5000),
+)
+_BUNDLED = _GADS.replace(
+    normalise="single",
+    residual=True,
+    activation="gelu",
+    output="6d",
+    loss="geodesic",
+    schedule="one-cycle",
+    drop_epochs=(),
+    learning_rate=5e-3,
+    warmup=0.05,
+    weight_decay=0.01,
+    validate_every=1000,
+    flip=0.5,
+)
+
+RECIPES = {
+    recipe.name: recipe
+    for recipe in (
+        # The sections' defaults are 6DRepNet's published settings. Its two recipes differ in the
+        # data they are meant for: 300W-LP alone, or together with CMU Panoptic.
+        Recipe("6drepnet", SixDRepNetConfig()),
+        Recipe("6drepnet360", SixDRepNetConfig()),
+        _GADS,
+        replace(
+            _GADS,
+            name="gads-hybrid",
+            picture=PictureInput(image_size=64),
+            paint=Paint(0, 0, 0, 0, 0),
+        ),
+        # The bundled models. docs/models.md has their commands, times and scores.
+        replace(_BUNDLED, name="gads-68").replace(
+            layout="68-wide",
+            steps=30_000,
+            tumble=0.6,
+            tilt_deg=10,
+            stretch=0.08,
+            depth_scale=0.4,
+            noise=0.05,
+        ),
+        replace(_BUNDLED, name="gads-mesh").replace(
+            layout="mesh-wide",
+            steps=10_000,
+            rotate=0.5,
+            tilt_deg=5,
+            stretch=0.05,
+            depth_scale=0.15,
+            noise=0.02,
+        ),
+    )
+}
+
+
+def find_recipe(name: str) -> Recipe:
+    if name.lower() not in RECIPES:
+        raise ValueError(f"unknown recipe {name!r}: choose from {', '.join(RECIPES)}")
+    return RECIPES[name.lower()]

@@ -1,0 +1,62 @@
+"""Dividing a run's data into what it trains on, validates on and watches."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from hpe_jax.data.landmarks import has_landmarks
+from hpe_jax.evaluation.protocols import Side
+
+
+@dataclass(frozen=True)
+class Splits:
+    training: list[Side]
+    weights: list[float]
+    """Each training source's share of a batch."""
+    validation: list[Side]
+    watched: list[Side]
+    """Scored and logged, but never used to choose a model."""
+
+    def describe(self) -> list[dict[str, Any]]:
+        """The training data, as a run and its model record it."""
+        return [
+            {
+                "name": samples.name,
+                "protocol": protocol.name,
+                "samples": len(samples),
+                "digest": samples.digest(),
+                "dataset": samples.identity,
+                "landmarks": samples.landmark_origin,
+                "terms": samples.terms,
+            }
+            for samples, protocol in self.training
+        ]
+
+
+def split(
+    sides: Sequence[Side], fraction: float, mix: Sequence[float] | None, watched: Sequence[Side]
+) -> Splits:
+    """Hold out `fraction` of each source's groups: at least one, but never the only one."""
+    training, validation = [], []
+    for samples, protocol in sides:
+        if samples.landmark_origin and not (usable := has_landmarks(samples)).all():
+            if not usable.any():
+                raise ValueError(
+                    f"{samples.source}: no sample has usable 3D landmarks; see --landmarks"
+                )
+            samples = samples.select(usable).with_note(
+                f"skipped {(~usable).sum()} samples without landmarks"
+            )
+        kept, held = samples.split_by_group(fraction)
+        training.append(Side(kept, protocol))
+        if len(held):
+            validation.append(Side(held, protocol))
+    weights = [len(side.samples) for side in training] if mix is None else mix
+    if len(weights) != len(sides) or not all(0 < weight < math.inf for weight in weights):
+        raise ValueError(
+            f"--mix needs one positive weight for each of the {len(sides)} data sources"
+        )
+    return Splits(
+        training, [weight / sum(weights) for weight in weights], validation, list(watched)
+    )
