@@ -41,3 +41,10 @@ def real_data():
     if "HPE_TEST_DATA" not in os.environ:
         pytest.skip("needs real datasets: set HPE_TEST_DATA")
     return Path(os.environ["HPE_TEST_DATA"])
+
+
+@pytest.fixture(scope="session")
+def facemesh_file():
+    if "HPE_TEST_FACEMESH" not in os.environ:
+        pytest.skip("needs face_landmark.tflite: set HPE_TEST_FACEMESH")
+    return Path(os.environ["HPE_TEST_FACEMESH"])

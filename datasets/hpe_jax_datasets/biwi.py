@@ -6,7 +6,6 @@ import tarfile
 import zlib
 from collections.abc import Iterator
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
@@ -18,7 +17,7 @@ from hpe_jax_datasets.builder import HeadPoseBuilder
 from hpe_jax_datasets.patch import head_patch
 from hpe_jax_datasets.sample import Sample
 
-_FRAME = re.compile(r"(?:(.*)/)?(frame_\d+)_rgb\.(?:png|jpg)", re.IGNORECASE)
+_FRAME = re.compile(r"(?:.*/)?frame_\d+_rgb\.(?:png|jpg)", re.IGNORECASE)
 # Four people were recorded twice, says the dataset's readme.
 _FIRST_VIDEO_OF_PERSON = {"15": "03", "18": "05", "21": "02", "22": "07"}
 # The size of the reference head's box.
@@ -31,41 +30,48 @@ _NOMINAL_KINECT = Camera(
 )
 
 
-class _Frame(NamedTuple):
-    picture: str
-    video: str
-    stem: str
-    camera: Camera
-
-
 class Biwi(HeadPoseBuilder):
     """The BIWI Kinect Head Pose Database: 24 videos of 20 people, 15,678 frames."""
 
     TERMS = "Fanelli et al. 2013; non-commercial"
 
     def samples(self) -> Iterator[Sample]:
-        found = [match for match in map(_FRAME.fullmatch, self.tree.names) if match]
-        if not found:
+        pictures = list(filter(_FRAME.fullmatch, self.tree.names))
+        if not pictures:
             raise ValueError(
                 f"{self.source}: not BIWI; no file like 01/frame_00003_rgb.png is in it"
             )
-        cameras = {folder: self._camera(folder) for folder in {match[1] or "" for match in found}}
+        cameras = {folder: self._camera(folder) for folder in set(map(posixpath.dirname, pictures))}
         labelled = []
-        for match in found:
-            folder = match[1] or ""
-            video = posixpath.basename(folder) or self.tree.root.resolve().name
-            frame = _Frame(match[0], video, match[2], cameras[folder])
-            if (pose := self._pose(frame)) is None:
+        for picture in pictures:
+            if (pose := self.depth_camera_pose(picture)) is None:
                 self.notes["skipped {} frames without a _pose.txt or _pose.bin"] += 1
             else:
-                labelled.append((frame, *pose))
+                labelled.append((picture, cameras[posixpath.dirname(picture)], *pose))
         return self.in_parallel(lambda job: self._sample(*job), labelled)
 
+    def depth_camera_pose(self, picture: str) -> tuple[np.ndarray, np.ndarray] | None:
+        """The labelled rotation and centre, in mm, for a picture's name, if there are any."""
+        stem = picture.rpartition("_")[0]
+        if name := self.tree.find(f"{stem}_pose.txt"):
+            numbers = self._numbers(name, (12,), "a 3×3 rotation and the head's centre")
+            return self._rotation(name, numbers[:9]), numbers[9:]
+        key = self._in_video(f"{stem}_pose.bin").lower()
+        name = self._loose_bins.get(key)
+        data = self.tree.read(name) if name else self._packed_bins.get(key)
+        if data is None:
+            return None
+        if len(data) != 24 or not np.isfinite(numbers := np.frombuffer(data, "<f4")).all():
+            raise ValueError(f"{self.tree.path(name or key)}: should hold six float32 numbers")
+        # Rz(c)·Ry(b)·Rx(a) is the inverse of Rx(−a)·Ry(−b)·Rz(−c).
+        centre, (a, b, c) = numbers.astype(float).reshape(2, 3)
+        return np.asarray(rotations.euler_to_matrix(np.array([-b, a, -c]), "300w_lp")).T, centre
+
     def _sample(
-        self, frame: _Frame, rotation: np.ndarray, centre_mm: np.ndarray
+        self, picture: str, camera: Camera, rotation: np.ndarray, centre_mm: np.ndarray
     ) -> Iterator[Sample]:
-        camera, path = frame.camera, self.tree.path(frame.picture)
-        image = decode_picture(self.tree.read(frame.picture), path)
+        path, file = self.tree.path(picture), self._in_video(picture)
+        image = decode_picture(self.tree.read(picture), path)
         centre = camera.from_world(centre_mm)
         box = square_at(
             camera.project(centre[None])[0], _FACE_MM * camera.focal_length / max(centre[2], 1)
@@ -73,9 +79,10 @@ class Biwi(HeadPoseBuilder):
         if centre[2] < _FACE_MM or not is_within(box, image):
             raise ValueError(f"{path}: its label puts the head outside the picture")
         patch, placement = head_patch(image, box)
+        video = posixpath.dirname(file)
         yield Sample(
-            file=f"{frame.video}/{posixpath.basename(frame.picture)}",
-            group=_FIRST_VIDEO_OF_PERSON.get(frame.video, frame.video),
+            file=file,
+            group=_FIRST_VIDEO_OF_PERSON.get(video, video),
             image=patch,
             rotation=camera.rotation @ rotation,
             box=box,
@@ -85,6 +92,10 @@ class Biwi(HeadPoseBuilder):
             # The usual subset is known only from a list, which a protocol reads.
             in_benchmark=False,
         )
+
+    def _in_video(self, name: str) -> str:
+        """A file as `NN/name`, even if the source is that video's own folder."""
+        return "/".join([self.tree.root.absolute().name, *name.split("/")][-2:])
 
     def _camera(self, folder: str) -> Camera:
         name = self.tree.find(posixpath.join(folder, "rgb.cal"))
@@ -99,31 +110,13 @@ class Biwi(HeadPoseBuilder):
             intrinsics.reshape(3, 3), distortion, self._rotation(name, rotation), translation
         )
 
-    def _pose(self, frame: _Frame) -> tuple[np.ndarray, np.ndarray] | None:
-        """The head's rotation and centre in the depth camera's frame."""
-        beside = posixpath.join(posixpath.dirname(frame.picture), frame.stem)
-        if name := self.tree.find(f"{beside}_pose.txt"):
-            numbers = self._numbers(name, (12,), "a 3×3 rotation and the head's centre")
-            return self._rotation(name, numbers[:9]), numbers[9:]
-        key = f"{frame.video}/{frame.stem}_pose.bin".lower()
-        name = self._loose_bins.get(key)
-        data = self.tree.read(name) if name else self._packed_bins.get(key)
-        if data is None:
-            return None
-        if (
-            len(data) != 24
-            or not np.isfinite(numbers := np.frombuffer(data, "<f4").astype(float)).all()
-        ):
-            raise ValueError(f"{self.tree.path(name or key)}: should hold six float32 numbers")
-        # Rz(c)·Ry(b)·Rx(a) is the inverse of Rx(−a)·Ry(−b)·Rz(−c).
-        a, b, c = numbers[3:]
-        return np.asarray(rotations.euler_to_matrix(np.array([-b, a, -c]), "300w_lp")).T, numbers[
-            :3
-        ]
-
     @cached_property
     def _loose_bins(self) -> dict[str, str]:
-        return {_key(name): name for name in self.tree.names if name.lower().endswith("_pose.bin")}
+        return {
+            self._in_video(name).lower(): name
+            for name in self.tree.names
+            if name.lower().endswith("_pose.bin")
+        }
 
     @cached_property
     def _packed_bins(self) -> dict[str, bytes]:
@@ -138,7 +131,11 @@ class Biwi(HeadPoseBuilder):
                     for member in archive
                     if member.isfile()
                 )
-                return {_key(member): content.read() for member, content in members if content}
+                return {
+                    self._in_video(member).lower(): content.read()
+                    for member, content in members
+                    if content
+                }
         except (tarfile.TarError, EOFError, zlib.error):
             raise ValueError(f"{self.tree.path(name)}: not a whole tar archive") from None
 
@@ -157,7 +154,3 @@ class Biwi(HeadPoseBuilder):
         if not np.allclose(rotation.ravel(), entries, atol=0.02):
             raise ValueError(f"{self.tree.path(name)}: its matrix is not a rotation")
         return rotation
-
-
-def _key(name: str) -> str:
-    return "/".join(name.lower().split("/")[-2:])

@@ -1,7 +1,7 @@
 """From Panoptic's 3D faces and bodies, in centimetres, to each camera's labels."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -47,7 +47,7 @@ class Head(NamedTuple):
     fitted: np.ndarray
     """The reference head's landmarks, moved onto this face."""
     measured: np.ndarray
-    """The dataset's landmarks where they are sure, and the fitted ones elsewhere."""
+    """The dataset's landmarks within the jaw line where they are sure, and the fitted ones elsewhere."""
 
 
 def fit_head(points: np.ndarray, scores: np.ndarray) -> Head | None:
@@ -60,10 +60,12 @@ def fit_head(points: np.ndarray, scores: np.ndarray) -> Head | None:
     if scale <= 0:
         return None
     fitted, centre = (scale * p @ rotation.T + translation for p in (reference_head(), _CENTRE))
+    # The jaw line is a silhouette, so its triangulated points can be centimetres off the face.
+    sure[:17] = False
     return Head(rotation, centre, fitted, np.where(sure[:, None], points, fitted))
 
 
-def view_head(head: Head, camera: Camera, image: np.ndarray) -> dict[str, np.ndarray] | None:
+def view_head(head: Head, camera: Camera, image: np.ndarray) -> dict[str, Any] | None:
     """The labels in one camera, or None unless the face's box is wholly in the picture."""
     fitted, measured = camera.from_world(head.fitted), camera.from_world(head.measured)
     # Far off the axis the distortion polynomial folds back, and would project into the picture.

@@ -8,7 +8,7 @@ import numpy as np
 from hpe_jax.geometry.boxes import centre_of, size_of, square_at
 from hpe_jax.io.pictures import encode_picture
 
-# In long sides of the box. A crop of 1.5, zoomed, shifted and turned by 45°, spans about 3.
+# In long sides of the box. A crop of 2, zoomed, shifted and turned by 45°, spans 3.9.
 _REACH = 4
 # A box of this many pixels fills a 224 px crop with room to spare.
 _LARGEST_BOX = 400

@@ -79,7 +79,7 @@ def _from_files(dataset: Dataset, paths: Sequence[Path], layout: Layout) -> np.n
         given = read_landmarks(path, layout.points)
         if given.files is None:
             raise ValueError(
-                f"{path}: needs a column or an array named file, with each face's picture"
+                f"{path}: needs each face's picture, in a column file or an array files"
             )
         try:
             clouds.append(as_clouds(given.points, layout, given.image_size))

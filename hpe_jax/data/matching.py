@@ -11,7 +11,7 @@ from hpe_jax.geometry.boxes import overlap
 
 # A box round a head overlaps the box round its face by about 0.35.
 _SAME_HEAD = 0.1
-_SAME_BOX = 0.7
+_SAME_BOX = 0.75
 
 Parts = tuple[str, ...]
 
@@ -25,7 +25,7 @@ def match_rows(
 ) -> np.ndarray:
     """For each sample, the index of its row, or -1. Two rows for one head are an error.
 
-    A row's file matches if either path ends with the other, or else by a unique base name.
+    A row's file matches if either path ends with the other; if none does, by a unique base name.
     Boxes, NaN where a row has none, decide only in pictures with several heads or several rows.
     `where` names a row in messages.
     """
@@ -44,19 +44,17 @@ def match_rows(
         parts = _parts(file)
         whole = [parts[start:] for start in range(len(parts)) if parts[start:] in samples_of]
         found = whole[:1] or ending_in.get(parts, [])
-        # A folder that the dataset has too is no stray prefix: the row is of another picture.
-        if not found and not folders & set(parts[-2:-1]):
-            found, target = ending_in.get(parts[-1:], []), by_base_name
-        else:
-            target = rows_of
         if len(found) > 1:
             examples = " or ".join(files[samples_of[picture][0]] for picture in found[:2])
             raise ValueError(f"{where(row)}: {file} may be {examples}; give its folder too")
         if found:
-            target[found[0]].append(row)
+            rows_of[found[0]].append(row)
+        # A folder that the dataset has too is no stray prefix: the row is of another picture.
+        elif len(ending_in.get(parts[-1:], [])) == 1 and not folders & set(parts[-2:-1]):
+            by_base_name[ending_in[parts[-1:]][0]].append(row)
 
     matches = np.full(len(files), -1)
-    for picture, rows in (by_base_name | rows_of).items():
+    for picture, rows in (rows_of or by_base_name).items():
         samples = samples_of[picture]
         if len(samples) == len(rows) == 1:
             matches[samples[0]] = rows[0]
@@ -68,18 +66,15 @@ def match_rows(
                     f"{where(rows[0])}: {name} shows {len(samples)} heads, so its rows need x0, y0, x1, y1"
                 )
             raise ValueError(f"{where(rows[1])}: a duplicate row for {name}")
+        same = np.triu(overlap(given[:, None], given) > _SAME_BOX, 1)
+        if same.any():
+            raise ValueError(
+                f"{where(rows[same.any(0).argmax()])}: a duplicate row for a head in {name}"
+            )
         fit = overlap(boxes[samples][:, None], given)
-        taken = [
-            (s, r)
-            for s, r in zip(*linear_sum_assignment(-fit), strict=True)
-            if fit[s, r] > _SAME_HEAD
-        ]
-        for sample, row in taken:
-            matches[samples[sample]] = rows[row]
-        used = [row for _, row in taken]
-        for row in set(range(len(rows))) - set(used):
-            if (overlap(given[row], given[used]) > _SAME_BOX).any():
-                raise ValueError(f"{where(rows[row])}: a duplicate row for a head in {name}")
+        for sample, row in zip(*linear_sum_assignment(-fit), strict=True):
+            if fit[sample, row] > _SAME_HEAD:
+                matches[samples[sample]] = rows[row]
     return matches
 
 

@@ -42,7 +42,7 @@ def from_samples(samples: Sequence[Mapping[str, Any]]) -> Dataset:
 
 def _checked(index: int, given: Mapping[str, Any], pictures: "_OwnPictures") -> Sample:
     def array(key: str, shape: tuple[int, ...]) -> np.ndarray:
-        if np.shape(given.get(key)) != shape:
+        if np.shape(given.get(key, ())) != shape:
             raise ValueError(f"sample {index}: expected {key!r} of shape {shape}")
         return np.asarray(given[key], float)
 

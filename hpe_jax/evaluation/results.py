@@ -99,7 +99,7 @@ class Results:
 
     def _figures(self, model: Scored) -> dict[str, Any]:
         errors = model.errors
-        figures = {
+        figures: dict[str, Any] = {
             "model": model.name,
             **summarise(errors),
             "intervals": intervals(errors, self.groups),

@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-
 from hpe_jax.data.dataset import Dataset
 from hpe_jax.data.landmarks import OWN
 from hpe_jax.data.matching import match_rows
@@ -94,8 +92,7 @@ class Selection:
 def _listed(dataset: Dataset, path: Path) -> Dataset:
     table = read_file_table(path, "the columns file, x0, y0, x1, y1")
     boxes = boxes_in(table)
-    for row in np.flatnonzero(~is_proper(boxes)):
-        raise ValueError(f"{table.where(row)}: needs a box, x0, y0, x1, y1")
+    table.refuse(~is_proper(boxes), "needs a box, x0, y0, x1, y1")
     rows = match_rows(
         dataset["file"].tolist(), dataset["box"], table.text("file"), boxes, table.where
     )

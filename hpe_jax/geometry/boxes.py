@@ -28,7 +28,7 @@ def box_of_head_picture(image: np.ndarray) -> np.ndarray:
 
 def is_proper(boxes: np.ndarray) -> np.ndarray:
     """Which boxes are finite and not empty."""
-    return np.isfinite(boxes).all(-1) & (boxes[..., 2:] > boxes[..., :2]).all(-1)
+    return np.asarray(np.isfinite(boxes).all(-1) & (boxes[..., 2:] > boxes[..., :2]).all(-1))
 
 
 def overlap(a: np.ndarray, b: np.ndarray) -> np.ndarray:

@@ -74,7 +74,7 @@ def mean_face(points: np.ndarray, poses: np.ndarray) -> np.ndarray:
 def as_clouds(points: object, layout: Layout, image_size: object = None) -> np.ndarray:
     """A user's (..., count, 3) points as floats in one unit; `image_size` is (..., 2)."""
     try:
-        array = np.ma.filled(np.ma.asarray(points, float), np.nan)
+        array: np.ndarray = np.ma.filled(np.ma.asarray(points, float), np.nan)
     except (TypeError, ValueError):
         raise ValueError(
             "expected landmarks as an array of numbers, with NaN where missing"

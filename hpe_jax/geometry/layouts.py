@@ -31,15 +31,6 @@ def _span(first: int, last: int) -> tuple[int, ...]:
 
 
 # Left and right are as seen in a frontal picture.
-_EYES_68 = {"left eye": _span(36, 41), "right eye": _span(42, 47)}
-_PAPER_MESH = {
-    "left eye": (33, 160, 158, 133, 153, 144),
-    "right eye": (362, 385, 387, 263, 373, 380),
-    "left cheek": (127, 234, 93, 132, 58),
-    "right cheek": (288, 361, 323, 454, 356),
-    "chin": (149, 148, 152, 377, 378),
-}
-
 LAYOUTS = {
     layout.name: layout
     for layout in (
@@ -48,8 +39,13 @@ LAYOUTS = {
             "68",
             (68,),
             30,
-            _EYES_68
-            | {"left cheek": _span(0, 4), "right cheek": _span(12, 16), "chin": _span(6, 10)},
+            {
+                "left eye": _span(36, 41),
+                "right eye": _span(42, 47),
+                "left cheek": _span(0, 4),
+                "right cheek": _span(12, 16),
+                "chin": _span(6, 10),
+            },
         ),
         Layout(
             "68-wide",
@@ -66,12 +62,17 @@ LAYOUTS = {
             },
         ),
         # The points of MediaPipe's mesh that lie where the paper's do.
-        Layout("mesh", (468, 478), 1, _PAPER_MESH, normalised=True),
         Layout(
-            "mesh-wide",
+            "mesh",
             (468, 478),
             1,
-            _PAPER_MESH | {"forehead": (54, 105, 10, 334, 284), "nose": (168, 98, 2, 327, 61, 291)},
+            {
+                "left eye": (33, 160, 158, 133, 153, 144),
+                "right eye": (362, 385, 387, 263, 373, 380),
+                "left cheek": (127, 234, 93, 132, 58),
+                "right cheek": (288, 361, 323, 454, 356),
+                "chin": (149, 148, 152, 377, 378),
+            },
             normalised=True,
         ),
     )

@@ -39,16 +39,17 @@ class FaceMesh:
         """(468, 3) landmarks in pixels of the face in `box`, or NaN if the model sees no face.
 
         The model expects an upright face in its own crop, so each pass gives the next its crop.
+        The two later passes are averaged; the first counts only if they both see no face.
         """
-        points, best = self._run(image, box, 0)
-        guess = points
+        passes = [self._run(image, box, 0)]
         for _ in range(2):
+            guess = passes[-1][0]
             down = guess[_CHIN] - guess[_FOREHEAD]
-            angle = float(np.degrees(np.arctan2(down[0], down[1])))
-            guess, logit = self._run(image, box_of(guess), angle)
-            if logit > min(best, 0):
-                points, best = guess, logit
-        return points if best > 0 else np.full_like(points, np.nan)
+            passes.append(self._run(image, box_of(guess), np.degrees(np.arctan2(*down[:2]))))
+        for candidates in (passes[1:], passes[:1]):
+            if faces := [points for points, logit in candidates if logit > 0]:
+                return np.mean(faces, 0)
+        return np.full((self.points, 3), np.nan, np.float32)
 
     def _run(
         self, image: np.ndarray, box: np.ndarray, clockwise_deg: float

@@ -81,10 +81,10 @@ def _from_arrays(path: Path, counts: Collection[int]) -> LandmarkFile:
             )
         return arrays.get(name)
 
-    files = column("file")
+    files = column("files")
     names = None if files is None else files.astype(str).tolist()
     return LandmarkFile(
-        path, points, names, column("frame"), column("time"), arrays.get("image_size")
+        path, points, names, column("frames"), column("times"), arrays.get("image_size")
     )
 
 

@@ -29,10 +29,7 @@ def poses_in(table: Table, convention: str | None, unit_deg: float = 1.0) -> np.
     """(rows, 3, 3) rotations; NaN where the pose cells are empty. A quaternion comes before angles."""
     if table.has(*QUATERNION):
         wxyz = _whole(table, QUATERNION)
-        for row in np.flatnonzero((wxyz == 0).all(-1)):
-            raise ValueError(
-                f"{table.where(row)}: the quaternion is zero; leave a missing pose empty"
-            )
+        table.refuse((wxyz == 0).all(-1), "the quaternion is zero; leave a missing pose empty")
         return np.asarray(rotations.quaternion_to_matrix(wxyz))
     if not table.has(*ANGLES):
         raise ValueError(f"{table.path}: needs the columns qw, qx, qy, qz or yaw, pitch, roll")
@@ -55,8 +52,10 @@ def boxes_in(table: Table) -> np.ndarray:
             f"{table.path}: a box needs the columns x0, y0, x1, y1, not only {', '.join(present)}"
         )
     boxes = _whole(table, BOX)
-    for row in np.flatnonzero(np.isfinite(boxes[:, 0]) & ~is_proper(boxes)):
-        raise ValueError(f"{table.where(row)}: the box is empty; expected x0 < x1 and y0 < y1")
+    table.refuse(
+        np.isfinite(boxes[:, 0]) & ~is_proper(boxes),
+        "the box is empty; expected x0 < x1 and y0 < y1",
+    )
     return boxes
 
 
@@ -91,8 +90,8 @@ def landmarks_in(table: Table) -> np.ndarray | None:
 def _whole(table: Table, columns: tuple[str, ...]) -> np.ndarray:
     """Numbers that make sense only together."""
     values = table.numbers(columns)
-    for row in np.flatnonzero(~np.isfinite(values).all(-1) & ~np.isnan(values).all(-1)):
-        raise ValueError(
-            f"{table.where(row)}: {', '.join(columns)} must be all numbers or all empty"
-        )
+    table.refuse(
+        ~np.isfinite(values).all(-1) & ~np.isnan(values).all(-1),
+        f"{', '.join(columns)} must be all numbers or all empty",
+    )
     return values

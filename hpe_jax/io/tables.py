@@ -46,6 +46,11 @@ class Table:
     def where(self, row: int) -> str:
         return f"{self.path}, line {self.lines[row]}"
 
+    def refuse(self, rows: np.ndarray, reason: str) -> None:
+        """Raise an error that names the first of the rows in this mask, if there is one."""
+        if rows.any():
+            raise ValueError(f"{self.where(int(rows.argmax()))}: {reason}")
+
     def has(self, *names: str) -> bool:
         return all(name in self.header for name in names)
 

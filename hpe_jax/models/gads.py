@@ -23,7 +23,7 @@ class GADSConfig:
     """The network."""
 
     layout: str = "68"
-    """The landmarks and their groups: 68, 68-wide, mesh, mesh-wide, or a JSON file of your own."""
+    """The landmarks and their groups: 68, 68-wide, mesh, or a JSON file of your own."""
     normalise: Literal["per-axis", "single"] = "per-axis"
     """Divide by each axis's own range, as published, or by the longest, which keeps the shape."""
     set_width: Count = 64

@@ -5,6 +5,7 @@ passes through and a diverged network is never mistaken for a pose.
 """
 
 from collections.abc import Sequence
+from functools import reduce
 from typing import Any
 
 import jax
@@ -12,6 +13,8 @@ import jax.numpy as jnp
 from jax import Array
 
 ArrayLike = jax.typing.ArrayLike | Sequence[Any]
+Vector = Sequence[Array]
+"""An array for each component. XLA fuses these into quicker loops than a short last axis."""
 
 # Shorter vectors count as zero: the gradient of their direction would overflow float32.
 _ZERO = 1e-20
@@ -53,18 +56,39 @@ def norm(x: Array) -> Array:
     return jnp.where(zero, 0, jnp.sqrt(jnp.where(zero, 1, squared)))
 
 
-def rescale(x: Array, stand_in: Sequence[int]) -> Array:
-    """`x` divided by its largest entry, so that squares neither overflow nor vanish."""
-    largest = jax.lax.stop_gradient(jnp.abs(x).max(-1, keepdims=True))
-    zero = largest < _ZERO
-    # The cap keeps the reciprocal, which XLA multiplies by, a normal number.
-    divisor = jnp.where(zero, 1, jnp.minimum(largest, 0.125 / jnp.finfo(x.dtype).tiny))
-    return jnp.where(zero, jnp.asarray(stand_in, x.dtype), x / divisor)
+def product(a: Array, b: Array) -> Array:
+    """`a * b`, less its last bit, for sums that cancel or that decide a branch.
+
+    XLA may compute a value several times, fusing multiply and add in some copies only. Copies of
+    a cancelling sum then disagree, and with them the parts of one result. Rounding forbids fusing.
+    """
+    exact, limits = a * b, jnp.finfo(a.dtype)
+    return jax.lax.reduce_precision(exact, limits.nexp, limits.nmant - 1)
 
 
-def normalize(x: Array) -> Array:
+def components(x: Array) -> Vector:
+    return jnp.unstack(x, axis=-1)
+
+
+def largest(vector: Vector) -> Array:
+    """The largest magnitude."""
+    # Not `max`, which on a CPU skips NaN once the array is large enough for XLA's fast reduction.
+    return reduce(jnp.maximum, map(jnp.abs, vector))
+
+
+def rescale(vector: Vector, stand_in: Sequence[int]) -> Vector:
+    """The vector over its largest component, so that squares neither overflow nor vanish."""
+    size = jax.lax.stop_gradient(largest(vector))
+    zero = size < _ZERO
+    # The cap keeps the reciprocal a normal number.
+    factor = 1 / jnp.where(zero, 1, jnp.minimum(size, 0.125 / jnp.finfo(size.dtype).tiny))
+    return [jnp.where(zero, other, x * factor) for x, other in zip(vector, stand_in, strict=True)]
+
+
+def normalize(vector: Vector) -> Vector:
     """The direction of a vector that is known to be of moderate length."""
-    return x / jnp.sqrt(dot(x, x))[..., None]
+    factor = jax.lax.rsqrt(reduce(jnp.add, (x * x for x in vector)))
+    return [x * factor for x in vector]
 
 
 def from_rows(*rows: Sequence[Array]) -> Array:
@@ -82,3 +106,13 @@ def skew_part(m: Array) -> Array:
 
 def trace(m: Array) -> Array:
     return m[..., 0, 0] + m[..., 1, 1] + m[..., 2, 2]
+
+
+def arctan2(y: Array, x: Array) -> Array:
+    """`jnp.arctan2` through `arctan`, which XLA vectorises on a CPU. −0 counts as 0."""
+    steep = jnp.abs(y) > jnp.abs(x)
+    over, under = jnp.where(steep, -x, y), jnp.where(steep, y, x)
+    quarters = jnp.where(steep, 1, jnp.where(x < 0, 2, 0)) * jnp.where(y < 0, -1, 1)
+    return jnp.arctan(over / jnp.where(under == 0, 1, under)) + quarters.astype(x.dtype) * (
+        jnp.pi / 2
+    )

@@ -13,7 +13,17 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from hpe_jax.rotations._numerics import ArrayLike, as_float, as_matrix, from_rows, noise_floor
+from hpe_jax.rotations._numerics import (
+    ArrayLike,
+    arctan2,
+    as_float,
+    as_matrix,
+    components,
+    from_rows,
+    noise_floor,
+    norm,
+    product,
+)
 
 Convention = Literal["yaw_first", "300w_lp"]
 
@@ -22,8 +32,8 @@ Convention = Literal["yaw_first", "300w_lp"]
 def euler_to_matrix(ypr_deg: ArrayLike, convention: str) -> Float[Array, "*batch 3 3"]:
     """The rotation of (..., 3) yaw, pitch and roll."""
     radians = jnp.radians(wrap_degrees(as_float(ypr_deg, (3,), "yaw, pitch and roll")))
-    cy, cp, cr = jnp.unstack(jnp.cos(radians), axis=-1)
-    sy, sp, sr = jnp.unstack(jnp.sin(radians), axis=-1)
+    cy, cp, cr = components(jnp.cos(radians))
+    sy, sp, sr = components(jnp.sin(radians))
     zero = jnp.zeros_like(cy)
     if _is_yaw_first(convention):
         unrolled = [(cy, -sy * sp, sy * cp), (zero, cp, sp), (-sy, -cy * sp, cy * cp)]
@@ -45,27 +55,26 @@ def matrix_to_euler(
     m = as_matrix(matrix)
     yaw_first = _is_yaw_first(convention)
     sr, cr = (m[..., 1, 0], m[..., 1, 1]) if yaw_first else (-m[..., 0, 1], m[..., 0, 0])
-    locked = sr * sr + cr * cr < noise_floor(m) ** 2
+    # Those are the sine and cosine of roll, times the cosine of the middle angle.
+    middle_cos = norm(jnp.stack([sr, cr], -1))
+    locked = jnp.maximum(jnp.abs(sr), jnp.abs(cr)) < noise_floor(m)
     sr, cr = jnp.where(locked, 0, sr), jnp.where(locked, 1, cr)
-    length = jnp.sqrt(sr * sr + cr * cr)
-    sr, cr = sr / length, cr / length
-    # The other angles come from the matrix with this roll undone. Near gimbal lock roll is mostly
-    # rounding error, and they then absorb it, so the three always give the matrix back.
-    x = [m[..., i, 0] * cr - m[..., i, 1] * sr for i in range(3)]
-    y = [m[..., i, 0] * sr + m[..., i, 1] * cr for i in range(3)]
-    roll = jnp.degrees(jnp.arctan2(sr, cr))
+    # The first angle comes from the matrix with this roll undone. Near gimbal lock roll is mostly
+    # rounding error, and the first angle then absorbs it, so the three always give the matrix back.
     if yaw_first:
-        yaw = jnp.degrees(jnp.arctan2(-x[2], x[0]))
-        pitch = jnp.degrees(jnp.arctan2(m[..., 1, 2], jnp.maximum(y[1], 0)))
-        other = frontal & (jnp.abs(yaw) > 90)
-        other_yaw, other_pitch = _half_turn(yaw), _half_turn(-pitch)
+        first_sin = m[..., 2, 1] * sr - m[..., 2, 0] * cr
+        first_cos = product(m[..., 0, 0], cr) - product(m[..., 0, 1], sr)
+        other = frontal & (first_cos < 0)
     else:
-        yaw = jnp.degrees(jnp.arctan2(m[..., 0, 2], jnp.maximum(x[0], 0)))
-        pitch = jnp.degrees(jnp.arctan2(-y[2], y[1]))
-        other = (not frontal) & (jnp.abs(pitch) + jnp.abs(roll) > 180) & ~locked
-        other_yaw, other_pitch = _half_turn(-yaw), _half_turn(pitch)
-    pairs = (other_yaw, yaw), (other_pitch, pitch), (_half_turn(roll), roll)
-    return jnp.stack([jnp.where(other, second, first) for second, first in pairs], -1)
+        first_sin = -m[..., 2, 0] * sr - m[..., 2, 1] * cr
+        first_cos = product(m[..., 1, 0], sr) + product(m[..., 1, 1], cr)
+        # |pitch| + |roll| > 180° where their cosines sum to less than zero.
+        other = (not frontal) & (first_cos + cr < 0) & ~locked
+    sign = jnp.where(other, -1, 1).astype(m.dtype)
+    first = _angle(sign * first_sin, sign * first_cos)
+    middle = _angle(m[..., 1, 2] if yaw_first else m[..., 0, 2], sign * middle_cos)
+    yaw, pitch = (first, middle) if yaw_first else (middle, first)
+    return jnp.stack([yaw, pitch, _angle(sign * sr, sign * cr)], -1)
 
 
 @jax.jit
@@ -75,8 +84,8 @@ def wrap_degrees(angle_deg: ArrayLike) -> Float[Array, "*batch"]:
     return angle - 360 * jnp.round(angle / 360)
 
 
-def _half_turn(angle_deg: Array) -> Array:
-    return jnp.where(angle_deg > 0, angle_deg - 180, angle_deg + 180)
+def _angle(sin: Array, cos: Array) -> Array:
+    return jnp.degrees(arctan2(sin, cos))
 
 
 def _is_yaw_first(convention: str) -> bool:

@@ -1,10 +1,9 @@
 """The shortest path between two rotations: its length and the points on it."""
 
 import jax
-import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from hpe_jax.rotations._numerics import ArrayLike, as_float, norm, skew_part, trace
+from hpe_jax.rotations._numerics import ArrayLike, arctan2, as_float, norm, skew_part, trace
 from hpe_jax.rotations.group import compose, inverse
 from hpe_jax.rotations.rotvec import matrix_to_rotvec, rotvec_to_matrix
 
@@ -17,7 +16,7 @@ def geodesic_distance(a: ArrayLike, b: ArrayLike) -> Float[Array, "*batch"]:
     the digits at 0 and π.
     """
     relative = compose(a, inverse(b))
-    return jnp.arctan2(norm(skew_part(relative)), trace(relative) - 1)
+    return arctan2(norm(skew_part(relative)), trace(relative) - 1)
 
 
 @jax.jit

@@ -1,16 +1,21 @@
 """The continuous 6D representation: a matrix's first two columns."""
 
+from collections.abc import Callable
+
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from hpe_jax.rotations._numerics import (
     ArrayLike,
+    Vector,
     as_float,
     as_matrix,
-    dot,
+    components,
+    largest,
     noise_floor,
     normalize,
+    product,
     rescale,
 )
 
@@ -22,16 +27,14 @@ def sixd_to_matrix(sixd: ArrayLike) -> Float[Array, "*batch 3 3"]:
     The map is undefined for a zero column or two parallel ones. A zero column is then read as the
     identity's, and a parallel one as some perpendicular, so the result is always a rotation.
     """
-    sixd = as_float(sixd, (6,), "6D rotations")
-    a1, a2 = rescale(sixd[..., :3], (1, 0, 0)), rescale(sixd[..., 3:], (0, 1, 0))
+    columns = components(as_float(sixd, (6,), "6D rotations"))
+    a1, a2 = rescale(columns[:3], (1, 0, 0)), rescale(columns[3:], (0, 1, 0))
+    normal = _cross(a1, a2, product)
+    parallel = largest(normal) < noise_floor(normal[0])
     b1 = normalize(a1)
-    rest = _reject(a2, b1)
-    parallel = dot(rest, rest)[..., None] < noise_floor(rest) ** 2
-    _, y, z = jnp.eye(3, dtype=sixd.dtype)
-    away_from_b1 = jnp.where(jnp.abs(b1[..., 1:2]) < 0.9, y, z)
-    # Rejecting twice removes what cancellation leaves of b1 when the columns are nearly parallel.
-    b2 = normalize(_reject(jnp.where(parallel, away_from_b1, rest), b1))
-    return jnp.stack([b1, b2, jnp.cross(b1, b2)], -1)
+    # (a1 × a2) × a1 is the part of a2 orthogonal to a1, and stays so however small it is.
+    b2 = normalize(_where(parallel, _some_perpendicular(a1), _cross(normal, a1)))
+    return jnp.stack([jnp.stack(b, -1) for b in (b1, b2, _cross(b1, b2))], -1)
 
 
 @jax.jit
@@ -41,5 +44,14 @@ def matrix_to_sixd(matrix: ArrayLike) -> Float[Array, "*batch 6"]:
     return jnp.concatenate([matrix[..., 0], matrix[..., 1]], -1)
 
 
-def _reject(vector: Array, unit: Array) -> Array:
-    return vector - dot(vector, unit)[..., None] * unit
+def _cross(a: Vector, b: Vector, times: Callable[[Array, Array], Array] = jnp.multiply) -> Vector:
+    return [times(a[i], b[j]) - times(a[j], b[i]) for i, j in ((1, 2), (2, 0), (0, 1))]
+
+
+def _some_perpendicular(vector: Vector) -> Vector:
+    x, y, z = vector
+    return _where(jnp.abs(x) > jnp.abs(z), [-y, x, 0 * z], [0 * x, -z, y])
+
+
+def _where(condition: Array, a: Vector, b: Vector) -> Vector:
+    return [jnp.where(condition, *pair) for pair in zip(a, b, strict=True)]

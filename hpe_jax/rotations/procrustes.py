@@ -11,7 +11,9 @@ from hpe_jax.rotations._numerics import (
     ArrayLike,
     as_float,
     as_matrix,
+    components,
     dot,
+    from_rows,
     matmul,
     noise_floor,
     rescale,
@@ -36,8 +38,10 @@ def nined_to_matrix(nined: ArrayLike) -> Float[Array, "*batch 3 3"]:
     Where several are equally near (rank below 2, or a pure reflection), one of them is returned,
     with gradient zero. Zero gives the identity.
     """
-    nined = rescale(as_float(nined, (9,), "9D rotations"), (1, 0, 0, 0, 1, 0, 0, 0, 1))
-    return _project(nined.reshape(*nined.shape[:-1], 3, 3))
+    entries = rescale(
+        components(as_float(nined, (9,), "9D rotations")), (1, 0, 0, 0, 1, 0, 0, 0, 1)
+    )
+    return _project(from_rows(entries[:3], entries[3:6], entries[6:]))
 
 
 @jax.jit

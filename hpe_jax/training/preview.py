@@ -36,7 +36,9 @@ def write_preview(
         axes = panel.subplot_mosaic(
             [["sheet"] * 3, list(ANGLES)], height_ratios=[1.6 * sheet_rows, 1.8]
         )
-        axes["sheet"].imshow(np.vstack([np.hstack(row) for row in np.split(tiles, sheet_rows)]))
+        axes["sheet"].imshow(
+            np.vstack([np.hstack(list(row)) for row in np.split(tiles, sheet_rows)])
+        )
         axes["sheet"].set_axis_off()
         title = f"{dataset.source}: {len(dataset):,} heads{', augmented' if augmentation else ''}"
         axes["sheet"].set_title(

@@ -127,7 +127,8 @@ RECIPES = {
         # The sections' defaults are 6DRepNet's published settings. Its two recipes differ in the
         # data they are meant for: 300W-LP alone, or together with CMU Panoptic.
         Recipe("6drepnet", SixDRepNetConfig()),
-        Recipe("6drepnet360", SixDRepNetConfig()),
+        # From behind, the face's box shows little: the crop must take in the whole head.
+        Recipe("6drepnet360", SixDRepNetConfig(), PictureInput(crop_scale=2.0)),
         _GADS,
         replace(
             _GADS,
@@ -138,16 +139,16 @@ RECIPES = {
         # The bundled models. docs/models.md has their commands, times and scores.
         replace(_BUNDLED, name="gads-68").replace(
             layout="68-wide",
-            steps=30_000,
+            steps=12_000,
             tumble=0.6,
             tilt_deg=10,
             stretch=0.08,
             depth_scale=0.4,
-            noise=0.05,
+            noise=0.08,
         ),
         replace(_BUNDLED, name="gads-mesh").replace(
-            layout="mesh-wide",
-            steps=10_000,
+            layout="mesh",
+            steps=4000,
             rotate=0.5,
             tilt_deg=5,
             stretch=0.05,

@@ -17,14 +17,15 @@ def load_imagenet(resnet: ResNet, path: str | os.PathLike[str] | None = None) ->
 
     Every tensor but the classifier's must match one of the network, and the other way round.
     """
-    path = _download(resnet.name) if path is None else Path(path).expanduser()
+    path = download(resnet.name) if path is None else Path(path).expanduser()
     state = {name: t for name, t in read_tensors(path).items() if name not in _CLASSIFIER}
     tensors = from_torch(state)
     check_match(tensors, tensors_of(resnet), path)
     return with_tensors(resnet, jax.device_put(tensors))
 
 
-def _download(name: str) -> Path:
+def download(name: str) -> Path:
+    """The weights file of a backbone, from Hugging Face or its cache."""
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
     repository, file = f"timm/{name}.a1_in1k", "model.safetensors"

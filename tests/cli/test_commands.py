@@ -1,0 +1,162 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from fakes import face, pose, read_rows, write_aflw2000, write_table
+
+from hpe_jax.cli import main
+from hpe_jax.io.pictures import as_picture
+
+ROOT = Path(__file__).parents[2]
+
+
+def hpe(*arguments):
+    return main([str(argument) for argument in arguments])
+
+
+def python(*arguments):
+    return subprocess.run(
+        [sys.executable, *map(str, arguments)], capture_output=True, text=True, cwd=ROOT
+    )
+
+
+def test_train_then_eval_then_fine_tune(tmp_path, capsys):
+    run, flags = tmp_path / "run", ["--data", "toy", "--batch-size", 8, "--steps", 2]
+    small = [
+        "--backbone",
+        "resnet18",
+        "--image-size",
+        32,
+        "--pretrained",
+        "none",
+        "--precision",
+        "bfloat16",
+    ]
+    assert hpe("train", "6drepnet", "--out", run, *flags, *small) == 0
+    assert hpe("train", "6drepnet", "--out", run, *flags, *small) == 0
+    assert "all 2 steps are done" in capsys.readouterr().err
+    assert python("eval.py", run, "--data", "toy", "--out", tmp_path / "out").returncode == 0
+    assert json.loads((tmp_path / "out/metrics.json").read_text())["count"] == 200
+    assert "Error per epoch" in (tmp_path / "out/report.html").read_text()
+    assert (
+        hpe(
+            "train",
+            "6drepnet",
+            "--out",
+            tmp_path / "b",
+            *flags,
+            "--init",
+            run,
+            "--backbone",
+            "resnet50",
+        )
+        == 1
+    )
+    assert "do not fit" in capsys.readouterr().err
+
+
+def test_a_truncated_picture_is_one_line_from_the_script(tmp_path):
+    picture = write_aflw2000(tmp_path / "data") / "image00001.jpg"
+    picture.write_bytes(picture.read_bytes()[:900])
+    done = python(
+        "train.py", "6drepnet", "--data", f"aflw2000:{picture.parent}", "--out", tmp_path / "run"
+    )
+    assert (done.returncode, done.stdout) == (1, "")
+    assert done.stderr == f"error: {picture}: not a picture, or a truncated one\n"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("trian", "unknown command 'trian'"),
+        ("train 7drepnet --data toy --out x", "unknown recipe '7drepnet': choose from 6drepnet"),
+        ("train --data toy", "the recipe comes first"),
+        ("train gads --data toy", "--out"),
+        ("train gads --data toy --out x --backbone resnet18", "--backbone"),
+        ("train gads --data toy --out x --heads 5", "5 heads do not divide"),
+        ("train gads --data toy --out x --layout 69", "unknown layout"),
+        ("train gads --data some/folder --out x", "expected NAME:PATH"),
+        (
+            "train 6drepnet --data toy --out x --backbone resnet18 --pretrained no.safetensors",
+            "no such weights",
+        ),
+        ("eval absent --data toy --out x", "absent: no such folder"),
+        ("eval absent.csv --data toy --out x", "absent.csv: no such file"),
+        ("eval gads-68 --data toy --out x --protocol best", "unknown protocol"),
+        ("eval gads-68 --data toy --out x --fail-above mea=3", "METRIC=NUMBER"),
+        ("eval gads-mesh --data toy --out x", "facemesh:MODEL_FILE"),
+        ("predict absent.npy --out x", "absent.npy: no such"),
+        ("preview --data toy --out x.txt", "must end in"),
+    ],
+)
+def test_a_mistake_is_one_line_and_leaves_nothing(
+    arguments, message, capsys, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    assert hpe(*arguments.split()) == 1
+    (line,) = capsys.readouterr().err.splitlines()
+    assert message in line
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(("limits", "status"), [("1.1", 0), ("0.9", 3), ("yaw=3.1 missed=0", 3)])
+def test_fail_above(tmp_path, limits, status):
+    table = write_table(
+        tmp_path / "p.csv", ["file", "yaw", "pitch", "roll"], [["image00000.jpg", 13, 5, -3]]
+    )
+    flags = [
+        "--data",
+        f"aflw2000:{write_aflw2000(tmp_path / 'a')}",
+        "--angles",
+        "300w_lp",
+        "--out",
+        tmp_path,
+    ]
+    assert hpe("eval", table, *flags, "--fail-above", *limits.split()) == status
+    assert (tmp_path / "report.html").exists()
+
+
+def test_predict_writes_a_row_for_every_frame(tmp_path):
+    frames = np.stack([face(pose(yaw)) for yaw in (-120, 0, 45)])
+    frames[1, 3] = np.nan
+    np.save(tmp_path / "a.npy", frames)
+    header = ["file", "frame", "timestamp", *(f"{a}{i}" for i in range(68) for a in "xyz")]
+    table = write_table(
+        tmp_path / "b.csv", header, [["=1+1", 12345678, 1798909200.125, *frames[2].ravel()]]
+    )
+    out = tmp_path / "poses.csv"
+    assert hpe("predict", tmp_path / "a.npy", table, "--out", out) == 0
+    assert out.read_text().startswith(
+        "file,frame,time,track,x0,y0,x1,y1,score,yaw,pitch,roll,qw,qx,qy,qz,error_deg\n"
+    )
+    rows = read_rows(out)
+    assert [row["frame"] for row in rows] == ["0", "1", "2", "12345678"]
+    assert [row["yaw"] and float(row["yaw"]) for row in rows] == pytest.approx(
+        [-120, "", 45, 45], abs=3
+    )
+    assert (rows[3]["file"], rows[3]["time"]) == ("'=1+1", "1798909200.125")
+
+    before = out.read_text(), table.read_text()
+    np.save(tmp_path / "flat.npy", frames[..., :2])
+    assert hpe("predict", table, tmp_path / "flat.npy", "--out", out) == 1
+    assert hpe("predict", table, "--out", table) == 1
+    assert (out.read_text(), table.read_text()) == before
+
+
+def test_preview_before_and_after_augmentation(tmp_path):
+    for name, flags in (("a.png", []), ("b.png", ["--augment"])):
+        assert hpe("preview", "--data", "toy", "--count", 5, "--out", tmp_path / name, *flags) == 0
+    a, b = (as_picture(tmp_path / name).astype(int) for name in ("a.png", "b.png"))
+    assert np.abs(a - b)[40:150, :600].mean() > 10
+
+
+def test_help_and_prediction_import_no_training_library():
+    script = (
+        "import sys, hpe_jax.cli; hpe_jax.cli.main(['--help']); assert 'jax' not in sys.modules; "
+        "hpe_jax.load('gads-68'); "
+        "assert not {'grain', 'tensorflow_datasets', 'matplotlib', 'torch'} & set(sys.modules)"
+    )
+    assert python("-c", script).returncode == 0

@@ -1,0 +1,125 @@
+from dataclasses import fields, replace
+
+import cv2
+import numpy as np
+import pytest
+from fakes import face, pose
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+
+from hpe_jax import rotations
+from hpe_jax.data.augmentation import Augmentation, Cloud, Framing, Paint
+from hpe_jax.data.landmarks import input_for
+from hpe_jax.data.order import samples_of_step
+from hpe_jax.data.pipeline import TrainingBatches, load_batch
+from hpe_jax.data.sources import open_dataset
+from hpe_jax.geometry.face68 import MIRROR, reference_head
+from hpe_jax.geometry.layouts import LAYOUTS
+from hpe_jax.models import GADSConfig
+from hpe_jax.weights import ModelConfig, PictureInput
+
+# One landmark is drawn in each colour channel.
+DRAWN = [36, 30, 54]
+STILL = Framing(flip=0, rotate=0, zoom=0, shift=0)
+
+
+@pytest.fixture(scope="module")
+def turned_heads():
+    samples = []
+    for angles in np.random.default_rng(0).uniform(-1, 1, (40, 3)) * (180, 50, 40):
+        landmarks = face(pose(*angles), 80, (170, 150, 0))
+        channels = np.zeros((3, 300, 340), np.uint8)
+        for channel, (x, y, _) in zip(channels, landmarks[DRAWN] - 0.5, strict=True):
+            cv2.circle(channel, (round(16 * x), round(16 * y)), 80, 255, -1, cv2.LINE_AA, shift=4)
+        samples.append(
+            {"image": np.dstack(channels), "rotation": pose(*angles), "landmarks": landmarks}
+        )
+    return open_dataset(samples)
+
+
+def test_labels_and_landmarks_follow_the_drawn_points(turned_heads):
+    wanted, picture = (
+        input_for(turned_heads, LAYOUTS["68"]),
+        PictureInput(image_size=96, crop_scale=2),
+    )
+    batch = load_batch(turned_heads, picture, wanted, Augmentation(Framing(rotate=1)))
+    y, x = np.mgrid[:96, :96] + 0.5
+    mirrored = []
+    for image, landmarks in zip(batch["images"], batch["landmarks"], strict=True):
+        found = [
+            [np.average(v, weights=image[..., c].astype(float)) for v in (x, y)] for c in range(3)
+        ]
+        misses = [np.abs(landmarks[i, :2] - found).max() for i in (DRAWN, np.take(MIRROR, DRAWN))]
+        assert min(misses) < 0.3
+        mirrored.append(np.argmin(misses))
+    assert 10 < sum(mirrored) < 30
+    fitted = rotations.align(reference_head(), batch["landmarks"]).rotation
+    assert_allclose(batch["rotation"], fitted, atol=1e-4)
+
+
+def test_labels_follow_turned_clouds(turned_heads):
+    wanted = input_for(turned_heads, LAYOUTS["68"])
+    batch = load_batch(turned_heads, None, wanted, Augmentation(STILL, cloud=Cloud(0.5, 15)))
+    assert_allclose(
+        batch["rotation"], rotations.align(reference_head(), batch["landmarks"]).rotation, atol=1e-4
+    )
+    turns = np.degrees(rotations.geodesic_distance(batch["rotation"], turned_heads["rotation"]))
+    assert 1 < turns.min() < 20 and turns.max() > 120
+
+
+@pytest.mark.parametrize(
+    ("section", "name"),
+    [("framing", f.name) for f in fields(Framing) if f.name != "rotate_deg"]
+    + [("paint", f.name) for f in fields(Paint)]
+    + [("cloud", f.name) for f in fields(Cloud)],
+)
+def test_each_augmentation_does_something_and_zero_nothing(turned_heads, section, name):
+    def batch(augmentation):
+        wanted = input_for(turned_heads, LAYOUTS["68"])
+        loaded = load_batch(turned_heads, PictureInput(image_size=96), wanted, augmentation)
+        return loaded["landmarks" if section == "cloud" else "images"]
+
+    none = Augmentation(STILL, Paint(0, 0, 0, 0, 0), Cloud())
+    assert_array_equal(batch(none), batch(None))
+    one = replace(none, **{section: replace(getattr(none, section), **{name: 0.5})})
+    assert np.abs(batch(one).astype(float) - batch(None)).max() > 1
+
+
+@given(
+    st.lists(st.tuples(st.integers(1, 30), st.floats(0.05, 1)), min_size=1, max_size=4),
+    st.integers(1, 20),
+)
+def test_sources_mix_by_weight_and_each_is_gone_through_in_turn(sources, batch_size):
+    sizes, weights = zip(*sources, strict=True)
+    steps = [list(samples_of_step(step, batch_size, sizes, weights, 0)) for step in range(12)]
+    assert all(sum(map(len, picks)) == batch_size for picks in steps)
+    for size, weight, picks in zip(sizes, weights, zip(*steps, strict=True), strict=True):
+        seen = np.bincount(np.concatenate(picks), minlength=size)
+        assert abs(seen.sum() - 12 * batch_size * weight / sum(weights)) <= len(sizes)
+        assert np.ptp(seen) <= 1
+
+
+def test_batches_do_not_depend_on_workers_or_on_where_a_run_resumes():
+    config = ModelConfig(GADSConfig(), PictureInput(image_size=16))
+    batches = TrainingBatches(
+        [open_dataset("toy")], [1], config, Augmentation(Framing(), Paint()), 4, 0
+    )
+    with batches.between(0, 7) as threads, batches.between(2, 7, workers=2) as processes:
+        whole, resumed = list(threads), list(processes)
+    assert_array_equal([b["images"] for b in whole[2:]], [b["images"] for b in resumed])
+    assert not np.array_equal(whole[0]["images"], replace(batches, seed=1)(0)["images"])
+
+
+@pytest.mark.parametrize(
+    ("sample", "message"),
+    [
+        ({"image": np.zeros((9, 9, 3), np.uint8)}, "'rotation' of shape"),
+        ({"image": np.zeros((9, 9, 3), np.uint8), "rotation": -np.eye(3)}, "not a rotation"),
+        ({"image": np.zeros((9, 9, 3)), "rotation": np.eye(3)}, "uint8"),
+        ({"rotation": np.eye(3), "box": (5, 5, 2, 9)}, "box .* is empty"),
+    ],
+)
+def test_a_bad_sample_of_ones_own_is_named(sample, message):
+    with pytest.raises(ValueError, match=f"sample 0.*{message}"):
+        open_dataset([sample])

@@ -1,0 +1,105 @@
+import tracemalloc
+
+import cv2
+import numpy as np
+import pytest
+from fakes import pose, write_panoptic
+from numpy.testing import assert_allclose
+
+from hpe_jax import rotations
+from hpe_jax.data.pipeline import load_batch
+from hpe_jax.data.sources import open_dataset
+from hpe_jax.evaluation.selection import Selection
+from hpe_jax.geometry.face68 import reference_head
+from hpe_jax.weights import PictureInput
+from hpe_jax_datasets import Panoptic
+
+TURNED = pose(25, 10, -5)
+ONE = [(TURNED, (30, -10, 0))]
+
+
+def test_each_camera_gets_its_own_label(tmp_path):
+    dataset = open_dataset(f"panoptic:{write_panoptic(tmp_path / 'seq', ONE, [2])}")
+    assert dataset["file"].tolist() == [f"seq/hdImgs/00_0{c}/00_0{c}_00000002.jpg" for c in (0, 1)]
+    assert_allclose(dataset["rotation"], [TURNED, pose(180) @ TURNED], atol=1e-5)
+    assert_allclose(dataset["landmarks"].mean(1)[:, :2], [(220, 100), (100, 100)], atol=1.5)
+    fitted = rotations.align(reference_head(), dataset["landmarks"]).rotation
+    assert np.degrees(rotations.geodesic_distance(fitted, dataset.seen_rotations())).max() < 1.5
+
+
+def test_video_frames_are_counted_from_zero(tmp_path):
+    dataset = open_dataset(
+        f"panoptic:{write_panoptic(tmp_path / 'seq', ONE, [0, 5, 9], video=True)}"
+    )
+    crops = load_batch(dataset, PictureInput(image_size=8))["images"]
+    assert_allclose(crops.mean((1, 2, 3)), [0, 100, 180] * 2, atol=4)
+
+
+def test_blank_frames_and_heads_out_of_view_are_dropped_and_counted(tmp_path):
+    folder = write_panoptic(tmp_path / "seq", [*ONE, (TURNED, (150, 0, 0))], [2])
+    cv2.imwrite(
+        str(folder / "hdImgs/00_01/00_01_00000002.jpg"),
+        np.full((240, 320, 3), (0, 135, 0), np.uint8),
+    )
+    dataset = open_dataset(f"panoptic:{folder}")
+    assert len(dataset) == 1
+    assert set(dataset.notes) == {
+        "skipped 2 heads in blank frames",
+        "skipped 1 heads outside the picture",
+    }
+
+
+def test_a_head_behind_a_head_is_dropped(tmp_path):
+    people = [(pose(0), (0, 0, -40)), (pose(30), (0, 0, 40))]
+    dataset = open_dataset(f"panoptic:{write_panoptic(tmp_path / 'seq', people, [2])}")
+    assert_allclose(dataset["rotation"], [pose(0), pose(210)], atol=1e-5)
+    assert dataset.notes == ("skipped 2 heads hidden by someone else",)
+
+
+def test_a_head_behind_a_body_is_dropped(tmp_path):
+    joints = np.zeros((19, 4))
+    joints[[0, 2]] = (20, -40, -60, 0.9), (20, 20, -60, 0.9)
+    dataset = open_dataset(
+        f"panoptic:{write_panoptic(tmp_path / 'seq', ONE, [2], bodies=[joints])}"
+    )
+    assert [file.split("/")[2] for file in dataset["file"]] == ["00_01"]
+
+
+def test_memory_is_flat_over_a_video(tmp_path):
+    peaks = []
+    for length in (3, 30, 300):
+        folder = write_panoptic(tmp_path / f"seq{length}", ONE, range(length), video=True)
+        tracemalloc.start()
+        assert sum(1 for _ in Panoptic(folder, data_dir=tmp_path).samples()) == 2 * length
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    frames_of_one_camera = 300 * 320 * 240 * 3
+    assert peaks[2] - peaks[1] < frames_of_one_camera / 4
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["calibration_seq.json", "hdFace3d/faceRecon3D_hd00000002.json", "hdVideos/hd_00_00.mp4"],
+)
+def test_a_truncated_file_is_named(tmp_path, name):
+    path = write_panoptic(tmp_path / "seq", ONE, video=True) / name
+    path.write_bytes(path.read_bytes()[:200])
+    with pytest.raises(ValueError, match=f"{name}: "):
+        open_dataset(f"panoptic:{tmp_path}")
+
+
+def test_real_sequences(real_data):
+    dataset = open_dataset(f"panoptic:{real_data}/panoptic")
+    assert len(dataset) == 182
+    assert 0.4 < (dataset.seen_rotations()[:, 2, 2] < 0).mean() < 0.6
+    train, test = (
+        Selection("panoptic-sequences").side(dataset, train=t).samples for t in (True, False)
+    )
+    assert (len(set(train["group"])), len(set(test["group"])), len(train) + len(test)) == (
+        2,
+        1,
+        182,
+    )
+    large = Selection(min_size=150).side(dataset, train=True).samples
+    assert 0 < len(large) < 182
+    assert (large["box"][:, 2:] - large["box"][:, :2]).max(1).min() >= 100

@@ -1,0 +1,70 @@
+import json
+import shutil
+
+import numpy as np
+import pytest
+import safetensors.numpy
+from flax import nnx
+from numpy.testing import assert_array_equal
+
+from hpe_jax.models import ResNet
+from hpe_jax.weights import load_imagenet, load_model, save_model
+from hpe_jax.weights.folder import BUNDLED
+from hpe_jax.weights.tensors import tensors_of
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return shutil.copytree(BUNDLED / "gads-68", tmp_path / "model")
+
+
+def test_a_saved_model_loads_whole(tmp_path):
+    model = load_model("gads-mesh")
+    save_model(model, tmp_path)
+    again = load_model(tmp_path)
+    assert again.config == model.config
+    assert again.tensors.keys() == model.tensors.keys()
+    for name, tensor in model.tensors.items():
+        assert_array_equal(again.tensors[name], tensor)
+
+
+@pytest.mark.parametrize("name", ["gads-68", "gads-mesh"])
+def test_bundled_models_are_small_and_never_saw_a_test_set(name):
+    assert sum(file.stat().st_size for file in (BUNDLED / name).iterdir()) < 200_000
+    assert [source["name"] for source in load_model(name).config.training["data"]] == ["300w_lp"]
+
+
+def test_truncated_weights(folder):
+    weights = folder / "weights.safetensors"
+    weights.write_bytes(weights.read_bytes()[:-9])
+    with pytest.raises(ValueError, match=r"weights\.safetensors: .* truncated"):
+        load_model(folder)
+
+
+def test_a_newer_format(folder):
+    config = json.loads((folder / "config.json").read_text())
+    (folder / "config.json").write_text(json.dumps(config | {"format_version": 99}))
+    with pytest.raises(ValueError, match="format 99 needs a newer hpe-jax"):
+        load_model(folder)
+
+
+def test_an_unknown_name_lists_the_bundled_ones():
+    with pytest.raises(FileNotFoundError, match="gads-68, gads-mesh"):
+        load_model("gads-86")
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"extra.weight": np.zeros(3, "f2")}, "extra.scale has no place"),
+        ({"bn1.bias": np.zeros(3, "f2")}, r"bn1.bias has shape \(3,\)"),
+        ({"bn1.bias": None}, "bn1.bias is missing"),
+    ],
+)
+def test_an_unmatched_imagenet_tensor_is_an_error(tmp_path, change, message):
+    resnet = nnx.eval_shape(lambda: ResNet("resnet18", rngs=nnx.Rngs(0)))
+    state = {name: np.zeros(leaf.shape, "f2") for name, leaf in tensors_of(resnet).items()} | change
+    kept = {name: tensor for name, tensor in state.items() if tensor is not None}
+    safetensors.numpy.save_file(kept, tmp_path / "w.safetensors")
+    with pytest.raises(ValueError, match=message):
+        load_imagenet(resnet, tmp_path / "w.safetensors")
