@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import hpe_jax
-from hpe_jax.training.cpu import keep_freed_memory
+from hpe_jax.cli.runtime import tune_process
 
 Row = tuple[str, float | None, dict[str, Any]]
 
@@ -67,7 +67,7 @@ TABLES: dict[str, list[Row]] = {
 def main(
     recipe: str, train_data: str, test_data: str, out: str, landmarks: str = "dataset"
 ) -> None:
-    keep_freed_memory()
+    tune_process()
     print("| Variant | MAE | Geodesic | Paper's MAE |\n|---|---|---|---|")
     for name, published, change in TABLES[recipe]:
         run = Path(out) / "-".join([recipe, *(f"{key}={value}" for key, value in change.items())])

@@ -4,23 +4,20 @@ import abc
 import json
 import logging
 import os
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager, redirect_stdout
+from contextlib import redirect_stdout
 from functools import cached_property
 from io import StringIO
 from pathlib import Path
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar
 
-import jax
 import tensorflow_datasets as tfds
 
 from hpe_jax.io.progress import progress_bar
 from hpe_jax.io.tree import Tree
+from hpe_jax_datasets.parallel import Job, exact_labels, results_of
 from hpe_jax_datasets.sample import Sample, features
-
-Job = TypeVar("Job")
 
 # TFDS warns about every dataset that is not prepared yet.
 logging.getLogger("absl").addFilter(lambda record: "Variant folder" not in str(record.msg))
@@ -60,39 +57,25 @@ class HeadPoseBuilder(tfds.core.GeneratorBasedBuilder):
         """Write the records. TFDS moves them into place only once they are complete."""
         tfds.disable_progress_bar()
         # TFDS prints that it is downloading, which it is not.
-        with _exact_labels(), redirect_stdout(StringIO()):
+        with exact_labels(), redirect_stdout(StringIO()):
             self.download_and_prepare(
                 download_config=tfds.download.DownloadConfig(try_download_gcs=False)
             )
 
     def in_parallel(
-        self, work: Callable[[Job], Iterable[Sample | str]], jobs: Iterable[Job]
+        self,
+        work: Callable[[Job], Iterable[Sample | str]],
+        jobs: Iterable[Job],
+        processes: bool = False,
     ) -> Iterator[Sample]:
-        """The samples of each job, in order, made on every core with a few jobs held at a time.
-
-        Work may also yield a sentence, which is counted in `notes`.
-        """
-        cores = os.cpu_count() or 1
-        pending: deque[Future[list[Sample | str]]] = deque()
-
-        def run(job: Job) -> list[Sample | str]:
-            with _exact_labels():
-                return list(work(job))
-
-        def oldest() -> Iterator[Sample]:
-            for result in pending.popleft().result():
+        """The samples of each job, in order. A sentence that work yields is counted in `notes`."""
+        with progress_bar() as bar:
+            tracked = bar.track(jobs, description=f"Preparing {self.source or self.name}")
+            for result in results_of(work, tracked, processes):
                 if isinstance(result, str):
                     self.notes[result] += 1
                 else:
                     yield result
-
-        with ThreadPoolExecutor(cores) as pool, progress_bar() as bar:
-            for job in bar.track(jobs, description=f"Preparing {self.source or self.name}"):
-                pending.append(pool.submit(run, job))
-                if len(pending) > 2 * cores:
-                    yield from oldest()
-            while pending:
-                yield from oldest()
 
     def _info(self) -> tfds.core.DatasetInfo:
         return tfds.core.DatasetInfo(
@@ -105,6 +88,20 @@ class HeadPoseBuilder(tfds.core.GeneratorBasedBuilder):
 
     def _split_generators(self, dl_manager: Any) -> dict[str, Any]:
         return {"samples": self._generate_examples()}
+
+    def _generate_splits(self, dl_manager: Any, download_config: Any) -> list[Any]:
+        # TFDS's own writers hold a whole unshuffled split in memory. This one streams.
+        template = self._get_filename_template("samples")
+        path, count = template.sharded_filepath(shard_index=0, num_shards=1), 0
+
+        def records() -> Iterator[tuple[int, bytes]]:
+            nonlocal count
+            for key, example in self._generate_examples():
+                count = key + 1
+                yield key, self.info.features.serialize_example(example)
+
+        self._example_writer().write(path, records())
+        return [tfds.core.SplitInfo("samples", [count], path.stat().length, template)]
 
     def _generate_examples(self) -> Iterator[tuple[int, dict[str, Any]]]:
         folder = Path(self.data_path)
@@ -122,10 +119,3 @@ class HeadPoseBuilder(tfds.core.GeneratorBasedBuilder):
             raise ValueError("; ".join([f"{self.source}: no usable sample", *notes]))
         index = {"file": files, "group": groups, "notes": notes}
         (folder / "index.json").write_text(json.dumps(index))
-
-
-@contextmanager
-def _exact_labels() -> Iterator[None]:
-    """Float64 on the CPU, so that labels round to the same float32 on any machine."""
-    with jax.enable_x64(True), jax.default_device("cpu"):
-        yield

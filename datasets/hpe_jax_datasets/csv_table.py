@@ -59,7 +59,8 @@ class CsvTable(HeadPoseBuilder):
                 for other in rows_of[picture]
             ):
                 raise ValueError(
-                    f"{table.where(row)}: a duplicate row for {files[row]}; several heads need their own boxes"
+                    f"{table.where(row)}: a duplicate row for {files[row]}; "
+                    "several heads need their own boxes"
                 )
             rows_of[picture].append(row)
 

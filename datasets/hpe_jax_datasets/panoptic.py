@@ -118,7 +118,7 @@ class Panoptic(HeadPoseBuilder):
                 yield "skipped {} heads hidden by someone else"
             else:
                 if not bodies_file and len(heads) > 1:
-                    yield "{} heads may be hidden by a body: hdPose3d_stage1_coco19 lacks their frames"
+                    yield "{} heads may be hidden by a body: their frames have no body3DScene file"
                 patch, placement = head_patch(image, view["box"])
                 file = f"{sequence.name}/hdImgs/{frame.camera_name}/{base_name}"
                 yield Sample(file, sequence.name, patch, placement=placement, **view)

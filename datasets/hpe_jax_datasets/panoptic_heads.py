@@ -47,7 +47,7 @@ class Head(NamedTuple):
     fitted: np.ndarray
     """The reference head's landmarks, moved onto this face."""
     measured: np.ndarray
-    """The dataset's landmarks within the jaw line where they are sure, and the fitted ones elsewhere."""
+    """The dataset's sure landmarks within the jaw line, and the fitted ones elsewhere."""
 
 
 def fit_head(points: np.ndarray, scores: np.ndarray) -> Head | None:

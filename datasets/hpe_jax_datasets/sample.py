@@ -55,7 +55,9 @@ NUMERIC_LABELS = np.dtype(
 
 def features() -> tfds.features.FeaturesDict:
     numeric = {
-        name: tfds.features.Tensor(shape=kind.shape, dtype=kind.base.type)
+        name: tfds.features.Tensor(
+            shape=kind.shape, dtype=kind.base.type, encoding="bytes" if kind.shape else "none"
+        )
         for name, (kind, *_) in (NUMERIC_LABELS.fields or {}).items()
     }
     return tfds.features.FeaturesDict(

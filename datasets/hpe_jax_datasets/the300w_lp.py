@@ -4,6 +4,7 @@ import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -11,11 +12,14 @@ import numpy as np
 from hpe_jax.geometry.boxes import box_of
 from hpe_jax.geometry.face68 import MIRROR
 from hpe_jax.io.pictures import decode_picture
+from hpe_jax.io.tree import Tree
 from hpe_jax_datasets.builder import HeadPoseBuilder
 from hpe_jax_datasets.mat_files import find_stems, read_mat, rotation_of
 from hpe_jax_datasets.sample import Sample
 
 _FLIP = np.diag([-1.0, 1.0, 1.0])
+# Reading `.mat` files holds the GIL. Past this many faces, processes repay their start.
+_MANY_FACES = 600
 
 
 class _View(NamedTuple):
@@ -47,38 +51,41 @@ class The300wLp(HeadPoseBuilder):
             else:
                 view = _View(stem, points_file, subset.lower().endswith("_flip"))
                 faces[root, name.rpartition("_")[0]].append(view)
-        return self.in_parallel(self._face, list(faces.values()))
+        return self.in_parallel(
+            partial(_face, self.tree), list(faces.values()), len(faces) > _MANY_FACES
+        )
 
-    def _face(self, views: list[_View]) -> Iterator[Sample]:
-        poses = [read_mat(self.tree, f"{view.stem}.mat", Pose_Para=(1, 7))[0] for view in views]
-        rotations = [rotation_of(pose) for pose in poses]
-        # The points belong to the unflipped picture. A flipped one's pose is a separate fit, about
-        # a degree from the mirror image, so it stands in only when its twin is absent.
-        cameras: dict[str, np.ndarray] = {}
-        for view, pose, rotation in zip(views, poses, rotations, strict=True):
-            if view.flipped:
-                cameras.setdefault(view.points_file, pose[0, 6] * _FLIP @ rotation @ _FLIP)
-            else:
-                cameras[view.points_file] = pose[0, 6] * rotation
-        points = np.stack([read_mat(self.tree, name, pts_3d=(68, 2))[0] for name in cameras])
-        lifted = dict(zip(cameras, add_depth(points, np.stack([*cameras.values()])), strict=True))
 
-        for view, rotation in zip(views, rotations, strict=True):
-            name = self.tree.require(f"{view.stem}.jpg")
-            image = self.tree.read(name)
-            width = decode_picture(image, self.tree.path(name)).shape[1]
-            landmarks = lifted[view.points_file]
-            if view.flipped:
-                # The makers count pixels from 1.
-                landmarks = landmarks[list(MIRROR)] @ _FLIP + (width + 1, 0, 0)
-            yield Sample(
-                file="/".join(name.split("/")[-2:]),
-                group=photo_of(posixpath.basename(name)),
-                image=image,
-                rotation=rotation,
-                box=box_of(landmarks),
-                landmarks=landmarks,
-            )
+def _face(tree: Tree, views: list[_View]) -> Iterator[Sample]:
+    poses = [read_mat(tree, f"{view.stem}.mat", Pose_Para=(1, 7))[0] for view in views]
+    rotations = [rotation_of(pose) for pose in poses]
+    # The points belong to the unflipped picture. A flipped one's pose is a separate fit, about
+    # a degree from the mirror image, so it stands in only when its twin is absent.
+    cameras: dict[str, np.ndarray] = {}
+    for view, pose, rotation in zip(views, poses, rotations, strict=True):
+        if view.flipped:
+            cameras.setdefault(view.points_file, pose[0, 6] * _FLIP @ rotation @ _FLIP)
+        else:
+            cameras[view.points_file] = pose[0, 6] * rotation
+    points = np.stack([read_mat(tree, name, pts_3d=(68, 2))[0] for name in cameras])
+    lifted = dict(zip(cameras, add_depth(points, np.stack([*cameras.values()])), strict=True))
+
+    for view, rotation in zip(views, rotations, strict=True):
+        name = tree.require(f"{view.stem}.jpg")
+        image = tree.read(name)
+        width = decode_picture(image, tree.path(name)).shape[1]
+        landmarks = lifted[view.points_file]
+        if view.flipped:
+            # The makers count pixels from 1.
+            landmarks = landmarks[list(MIRROR)] @ _FLIP + (width + 1, 0, 0)
+        yield Sample(
+            file="/".join(name.split("/")[-2:]),
+            group=photo_of(posixpath.basename(name)),
+            image=image,
+            rotation=rotation,
+            box=box_of(landmarks),
+            landmarks=landmarks,
+        )
 
 
 def add_depth(points: np.ndarray, cameras: np.ndarray) -> np.ndarray:

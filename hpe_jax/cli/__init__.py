@@ -34,6 +34,10 @@ def main(argv: Sequence[str] | None = None) -> int:
             raise ValueError(f"unknown command {command!r}: choose from {', '.join(_COMMANDS)}")
         module = f"{command}_" if keyword.iskeyword(command) else command
         return import_module(f"hpe_jax.cli.{module}").main(arguments)
+    except BrokenPipeError:
+        # The reader, such as `head`, has all it wants.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
     except (ValueError, OSError, FloatingPointError) as error:
         print("error:", *str(error).splitlines(), file=sys.stderr)
         return 1

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 import tyro
 
 from hpe_jax.cli.parse import Sources, parse
+from hpe_jax.cli.runtime import Hosts, tune_process
 from hpe_jax.evaluation import evaluate
 from hpe_jax.evaluation.entries import Frame
 from hpe_jax.evaluation.metrics import METRICS
@@ -38,11 +39,14 @@ class Flags:
     fail_above: tuple[str, ...] = ()
     """Exit with status 3 if a model is above a limit: a number for the MAE, or as in missed=0."""
     selection: Selection = Selection()
+    hosts: Hosts = Hosts()
 
 
 def main(arguments: Sequence[str]) -> int:
     flags = asdict(parse(Flags, "eval", arguments))
     limits, selection = dict(map(_limit, flags.pop("fail_above"))), flags.pop("selection")
+    tune_process()
+    Hosts(**flags.pop("hosts")).join()
     metrics = evaluate(**flags, **selection)
     _print(metrics)
     print(f"report: {flags['out'] / 'report.html'}")
@@ -62,7 +66,8 @@ def _limit(text: str) -> tuple[str, float]:
     limit, names = parse_number(number), (*METRICS, "missed")
     if (metric or "mae") not in names or limit is None or math.isnan(limit):
         raise ValueError(
-            f"--fail-above {text}: expected a number, or METRIC=NUMBER with one of {', '.join(names)}"
+            f"--fail-above {text}: expected a number, or METRIC=NUMBER "
+            f"with one of {', '.join(names)}"
         )
     return metric or "mae", limit
 

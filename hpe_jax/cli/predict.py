@@ -9,6 +9,7 @@ from typing import Annotated
 import tyro
 
 from hpe_jax.cli.parse import parse
+from hpe_jax.cli.runtime import tune_process
 from hpe_jax.inference.landmark_poses import COLUMNS, pose_rows
 from hpe_jax.io.atomic import check_output, write_atomically
 from hpe_jax.io.tables import format_rows
@@ -35,6 +36,7 @@ def main(arguments: Sequence[str]) -> int:
     if not flags.inputs:
         raise ValueError("no input given: hpe predict INPUT [INPUT ...] --out poses.csv")
     check_output(flags.out, flags.inputs)
+    tune_process()
     rows = pose_rows(flags.inputs, flags.model, flags.image_size)
     write_atomically(flags.out, format_rows(chain([COLUMNS], rows)))
     return 0

@@ -6,9 +6,9 @@ from dataclasses import asdict, dataclass, field, make_dataclass
 from pathlib import Path
 
 from hpe_jax.cli.parse import Sources, parse
+from hpe_jax.cli.runtime import Hosts, tune_process
 from hpe_jax.evaluation.selection import Selection
 from hpe_jax.training.api import starting_recipe, train
-from hpe_jax.training.cpu import keep_freed_memory
 from hpe_jax.training.recipes import RECIPES
 
 
@@ -29,7 +29,7 @@ class Run:
 
 
 def main(arguments: Sequence[str]) -> int:
-    keep_freed_memory()
+    tune_process()
     names = ", ".join(RECIPES)
     if not arguments or arguments[0].startswith("-"):
         usage = f"hpe train RECIPE --data NAME:PATH --out RUN, with RECIPE one of {names}"
@@ -46,10 +46,17 @@ def main(arguments: Sequence[str]) -> int:
         (name, type(value), field(default=value)) for name, value in recipe.sections().items()
     ]
     flags = make_dataclass(
-        "Flags", [("run", Run), ("selection", Selection, field(default=Selection())), *sections]
+        "Flags",
+        [
+            ("run", Run),
+            ("selection", Selection, field(default=Selection())),
+            *sections,
+            ("hosts", Hosts, field(default=Hosts())),
+        ],
     )
     given = asdict(parse(flags, f"train {recipe.name}", arguments[1:], "Train, or resume a run."))
 
+    Hosts(**given.pop("hosts")).join()
     run = given.pop("run")
     settings = {name: value for section in given.values() for name, value in section.items()}
     model = train(recipe, **run, **settings)

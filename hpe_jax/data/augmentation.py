@@ -52,20 +52,23 @@ class Paint:
     rgb_shift: Amount = 0.08
     """Each channel moves by up to this fraction of white."""
 
-    def apply(self, crops: np.ndarray, rng: np.random.Generator) -> None:
-        """Occlude, blur and recolour (n, size, size, 3) uint8 crops, in place."""
-        count, size = crops.shape[:2]
-        for index in np.flatnonzero(rng.random(count) < self.occlusion):
-            extent = np.ceil(size * rng.uniform(0.15, 0.5, 2)).astype(int)
-            (x0, y0), (width, height) = rng.integers(0, size - extent + 1), extent
-            crops[index, y0 : y0 + height, x0 : x0 + width] = rng.integers(0, 256, 3)
-        for index in np.flatnonzero(rng.random(count) < self.blur):
-            crops[index] = cv2.GaussianBlur(crops[index], (0, 0), size * rng.uniform(0.003, 0.015))
+    def apply(self, crops: np.ndarray, rng: np.random.Generator, count: int, rows: slice) -> None:
+        """Occlude, blur and recolour uint8 crops, in place, as `rows` of a batch of `count`."""
+        size, by_row = crops.shape[1], dict(zip(range(count)[rows], crops, strict=True))
+        for row in np.flatnonzero(rng.random(count) < self.occlusion).tolist():
+            width, height = extent = np.ceil(size * rng.uniform(0.15, 0.5, 2)).astype(int)
+            (x0, y0), colour = rng.integers(0, size - extent + 1), rng.integers(0, 256, 3)
+            if row in by_row:
+                by_row[row][y0 : y0 + height, x0 : x0 + width] = colour
+        for row in np.flatnonzero(rng.random(count) < self.blur).tolist():
+            deviation = size * rng.uniform(0.003, 0.015)
+            if row in by_row:
+                cv2.GaussianBlur(by_row[row], (0, 0), deviation, dst=by_row[row])
 
         gain = 1 + rng.uniform(-1, 1, (count, 1, 1)) * self.contrast
         offset = rng.uniform(-1, 1, (count, 1, 1)) * self.brightness
         offset = offset + rng.uniform(-1, 1, (count, 1, 3)) * self.rgb_shift
-        levels = (np.arange(256)[:, None] - 127.5) * gain + 127.5 + 255 * offset
+        levels = (np.arange(256)[:, None] - 127.5) * gain[rows] + 127.5 + 255 * offset[rows]
         tables = levels.round().clip(0, 255).astype(np.uint8)
         for crop, table in zip(crops, tables, strict=True):
             cv2.LUT(crop, table[None], dst=crop)

@@ -45,7 +45,8 @@ def with_landmarks(dataset: Dataset, sources: Sequence[str], layout: Layout) -> 
     if count not in layout.points:
         raise ValueError(
             f"{dataset.source}: --landmarks {' '.join(sources)} gives {count} points, and layout "
-            f"{layout.name} has {layout.count}; --landmarks takes {OWN}, facemesh:MODEL_FILE or files"
+            f"{layout.name} has {layout.count}; "
+            f"--landmarks takes {OWN}, facemesh:MODEL_FILE or files"
         )
     if points is not None:
         dataset = dataset.with_column("landmarks", points[:, : layout.count].astype(np.float32))

@@ -63,7 +63,8 @@ def match_rows(
         if np.isnan(given).any():
             if len(samples) > 1:
                 raise ValueError(
-                    f"{where(rows[0])}: {name} shows {len(samples)} heads, so its rows need x0, y0, x1, y1"
+                    f"{where(rows[0])}: {name} shows {len(samples)} heads, "
+                    "so its rows need x0, y0, x1, y1"
                 )
             raise ValueError(f"{where(rows[1])}: a duplicate row for {name}")
         same = np.triu(overlap(given[:, None], given) > _SAME_BOX, 1)

@@ -1,24 +1,25 @@
 """Grain pipelines. Their element is a whole batch, so that only the pixel work is per sample."""
 
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import grain
+import jax
 import numpy as np
 
 from hpe_jax.data.augmentation import Augmentation
 from hpe_jax.data.dataset import Dataset
+from hpe_jax.data.devices import host_rows
 from hpe_jax.data.order import samples_of_step
 from hpe_jax.geometry.clouds import LandmarkInput
-from hpe_jax.geometry.crop import (
-    crop_transform,
-    is_mirrored,
-    transform_points,
-    transform_rotation,
-)
+from hpe_jax.geometry.crop import crop_transform, is_mirrored, transform_points, transform_rotation
 from hpe_jax.weights.config import Batch, ModelConfig, PictureInput
+
+# A step on landmarks alone takes about as long as handing it to the device, so they go in blocks.
+_LANDMARK_BLOCK = 32
 
 
 def load_batch(
@@ -27,10 +28,12 @@ def load_batch(
     landmarks: LandmarkInput | None = None,
     augmentation: Augmentation | None = None,
     rng: np.random.Generator | None = None,
+    rows: slice = slice(None),
 ) -> Batch:
     """What the model reads of these samples, uint8 `images` and `landmarks`, and the `rotation`.
 
-    Landmarks and rotations are as the crops show them.
+    Landmarks and rotations are as the crops show them. Only the pictures of `rows` are read, and
+    those rows come out as they would in the whole batch.
     """
     framed, rng = picture or PictureInput(), rng or np.random.default_rng(0)
     square, size = framed.crop_rule.squares(samples["box"]), framed.image_size
@@ -41,24 +44,23 @@ def load_batch(
     batch = {}
     rotation = transform_rotation(transforms, samples.seen_rotations())
     if picture:
-        batch["images"] = samples.crops(transforms, size)
+        batch["images"] = samples.select(rows).crops(transforms[rows], size)
         if augmentation and augmentation.paint:
-            augmentation.paint.apply(batch["images"], rng)
+            augmentation.paint.apply(batch["images"], rng, len(samples), rows)
     if landmarks:
         points = samples["landmarks"]
         if (mirrored := is_mirrored(transforms)).any():
             points[mirrored] = points[mirrored].take(landmarks.mirror, 1)
-        batch["landmarks"] = transform_points(transforms, points)
+        points = transform_points(transforms, points)
         if augmentation and augmentation.cloud:
-            batch["landmarks"], rotation = augmentation.cloud.apply(
-                batch["landmarks"], rotation, rng
-            )
-    return batch | {"rotation": rotation.astype(np.float32)}
+            points, rotation = augmentation.cloud.apply(points, rotation, rng)
+        batch["landmarks"] = points[rows]
+    return batch | {"rotation": rotation[rows].astype(np.float32)}
 
 
 @dataclass(frozen=True)
 class TrainingBatches:
-    """The batch of any step. It does not depend on which steps were loaded before, or where."""
+    """Any block of steps. It does not depend on which were loaded before, or on which host."""
 
     sources: Sequence[Dataset]
     weights: Sequence[float]
@@ -66,42 +68,52 @@ class TrainingBatches:
     augmentation: Augmentation
     batch_size: int
     seed: int
+    rows: slice = field(default_factory=lambda: slice(None))
+    """The part of each batch to load."""
 
-    def __call__(self, step: int) -> Batch:
-        rng = np.random.default_rng([self.seed, 1, step])
-        sizes = [len(source) for source in self.sources]
-        picks = samples_of_step(step, self.batch_size, sizes, self.weights, self.seed)
-        parts = [
-            load_batch(
-                source.select(pick),
-                self.config.picture,
-                self.config.landmarks,
-                self.augmentation,
-                rng,
-            )
-            for source, pick in zip(self.sources, picks, strict=True)
-            if len(pick)
-        ]
-        return {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
+    @property
+    def block_steps(self) -> int:
+        return 1 if self.config.picture else _LANDMARK_BLOCK
+
+    def __call__(self, block: int) -> Batch:
+        """Arrays of shape (rows, block_steps, ...)."""
+        steps, sizes = self.block_steps, [len(source) for source in self.sources]
+        picks = samples_of_step(block, self.batch_size * steps, sizes, self.weights, self.seed)
+        start, stop = (steps * row for row in self.rows.indices(self.batch_size)[:2])
+        inputs, parts = (self.config.picture, self.config.landmarks, self.augmentation), []
+        for number, (source, pick) in enumerate(zip(self.sources, picks, strict=True)):
+            if max(start, 0) < min(stop, len(pick)):
+                rng = np.random.default_rng([self.seed, 1, block, number])
+                parts.append(
+                    load_batch(source.select(pick), *inputs, rng, slice(max(start, 0), stop))
+                )
+            start, stop = start - len(pick), stop - len(pick)
+        joined = parts[0] if len(parts) == 1 else jax.tree.map(lambda *a: np.concatenate(a), *parts)
+        return {key: array.reshape(-1, steps, *array.shape[1:]) for key, array in joined.items()}
 
     def between(self, start: int, stop: int, workers: int = 0) -> closing[Any]:
-        """Steps `start` to `stop`, loaded ahead by threads or by `workers` processes."""
-        return _prefetched(grain.MapDataset.range(start, stop).map(self), workers)
+        """The blocks that hold steps `start` to `stop`, loaded ahead by threads or processes."""
+        blocks = grain.MapDataset.range(start // self.block_steps, -(-stop // self.block_steps))
+        return _prefetched(blocks.map(self), workers)
 
 
 def ordered_batches(dataset: Dataset, config: ModelConfig, batch_size: int) -> Iterator[Batch]:
-    """Every sample once, in order and unchanged. The last batch may be short."""
-    batches = grain.MapDataset.range(0, len(dataset), batch_size).map(
-        lambda start: load_batch(
-            dataset.select(slice(start, start + batch_size)), config.picture, config.landmarks
-        )
-    )
-    with _prefetched(batches, 0) as iterator:
-        yield from iterator
+    """This host's rows of every batch, in order and unchanged; the last sample pads the last."""
+    rows = np.arange(batch_size)[host_rows(batch_size)]
+
+    def load(start: int) -> Batch:
+        samples = dataset.select(np.minimum(start + rows, len(dataset) - 1))
+        return load_batch(samples, config.picture, config.landmarks)
+
+    with _prefetched(grain.MapDataset.range(0, len(dataset), batch_size).map(load), 0) as batches:
+        yield from batches
 
 
 def _prefetched(batches: grain.MapDataset, workers: int) -> closing[Any]:
-    threads = 1 if workers else 2
+    # OpenCV and NumPy release the GIL, so threads can use the cores an accelerator leaves free.
+    threads = (
+        1 if workers else 2 if jax.default_backend() == "cpu" else min(os.cpu_count() or 1, 16)
+    )
     stream = batches.to_iter_dataset(grain.ReadOptions(threads, prefetch_buffer_size=2 * threads))
     if workers:
         stream = stream.mp_prefetch(grain.MultiprocessingOptions(workers, per_worker_buffer_size=2))

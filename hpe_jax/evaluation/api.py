@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, get_args
 
+from hpe_jax.data.devices import on_primary
 from hpe_jax.data.sources import Source
 from hpe_jax.evaluation.entries import (
     Frame,
@@ -69,12 +70,16 @@ def evaluate(
     ]
     results = Results(sides, scored)
     if folder:
-        # Imported here because Matplotlib is slow to load.
-        from hpe_jax.evaluation.report import report_page
-
-        page = report_page(results)
-        for name, model in zip(tables, scored, strict=True):
-            write_atomically(folder / name, results.predictions(model))
-        write_atomically(folder / "report.html", page)
-        write_json(folder / "metrics.json", results.metrics)
+        on_primary(lambda: _write(results, folder, tables))
     return results.metrics
+
+
+def _write(results: Results, folder: Path, tables: Sequence[str]) -> None:
+    # Imported here because Matplotlib is slow to load.
+    from hpe_jax.evaluation.report import report_page
+
+    page = report_page(results)
+    for name, model in zip(tables, results.models, strict=True):
+        write_atomically(folder / name, results.predictions(model))
+    write_atomically(folder / "report.html", page)
+    write_json(folder / "metrics.json", results.metrics)

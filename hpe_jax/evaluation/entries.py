@@ -78,7 +78,7 @@ def score_model(
     origin = fed[0].samples.landmark_origin
     if origin == OWN:
         notes.append(
-            "an oracle figure: these landmarks are the dataset's own, made together with its poses, "
+            "an oracle figure: the landmarks are the dataset's own, made together with its poses, "
             "so it is not comparable with figures on detected landmarks or on pictures"
         )
     if seen := sum(_seen_in_training(model.config.training, side) for side in sides):

@@ -5,20 +5,14 @@ from dataclasses import replace
 
 import jax
 import numpy as np
-from jax.sharding import AxisType, NamedSharding, PartitionSpec
 
+from hpe_jax.data.devices import on_every_host, to_devices
 from hpe_jax.data.landmarks import has_landmarks, screened, with_landmarks
 from hpe_jax.data.pipeline import ordered_batches
 from hpe_jax.evaluation.metrics import METRICS, Errors, pose_errors
 from hpe_jax.evaluation.protocols import Side
 from hpe_jax.io.progress import progress_bar
 from hpe_jax.weights import Model, ModelConfig
-
-
-def shardings() -> tuple[NamedSharding, NamedSharding]:
-    """How to place an array whole on every device, and split by rows over all of them."""
-    mesh = jax.make_mesh((jax.device_count(),), ("batch",), (AxisType.Auto,))
-    return NamedSharding(mesh, PartitionSpec()), NamedSharding(mesh, PartitionSpec("batch"))
 
 
 def with_inputs(side: Side, config: ModelConfig, landmarks: Sequence[str]) -> Side:
@@ -34,17 +28,14 @@ def predict(model: Model, side: Side, batch_size: int) -> np.ndarray:
     samples, config = side.samples, model.config
     if side.protocol.crop and config.picture:
         config = replace(config, picture=config.picture.with_crop(side.protocol.crop))
-    whole, by_rows = shardings()
-    model.tensors = jax.device_put(model.tensors, whole)
     # Every batch is padded to one size that the devices divide, so that one compilation serves.
     size = -(-min(batch_size, len(samples)) // jax.device_count()) * jax.device_count()
+    model.tensors = to_devices(model.tensors)
     poses: list[jax.Array] = []
     with progress_bar() as bar:
         batches = ordered_batches(samples, config, size)
         for batch in bar.track(batches, -(-len(samples) // size), description=samples.source):
-            if (rows := len(batch["rotation"])) < size:
-                batch = {key: value[np.arange(size) % rows] for key, value in batch.items()}
-            poses.append(model.rotations(jax.device_put(batch, by_rows)))
+            poses.append(on_every_host(model.rotations(to_devices(batch, 0))))
             # Staying just one batch ahead overlaps loading with compute and keeps memory flat.
             jax.block_until_ready(poses[-2:-1])
     predicted = samples["ray"] @ np.concatenate(poses)[: len(samples)]

@@ -121,7 +121,7 @@ PROTOCOLS = {
         ),
         Protocol(
             "biwi-70-30",
-            f"calibrated; videos {', '.join(_BIWI_TEST_VIDEOS)} to test on, the other 16 to train on",
+            f"calibrated; videos {', '.join(_BIWI_TEST_VIDEOS)} to test on, the rest to train on",
             ("biwi",),
             *_divided(_in_folders(*_BIWI_TEST_VIDEOS)),
         ),

@@ -9,8 +9,10 @@ import numpy as np
 
 from hpe_jax.data.pipeline import load_batch
 from hpe_jax.evaluation import charts
+from hpe_jax.evaluation.entries import Scored
 from hpe_jax.evaluation.published import SOURCE
 from hpe_jax.evaluation.results import Results
+from hpe_jax.geometry.crop import CropRule
 from hpe_jax.inference.drawing import with_axes
 from hpe_jax.io.pictures import encode_picture
 from hpe_jax.weights import PictureInput
@@ -79,20 +81,23 @@ def _scores(results: Results) -> Iterator[str]:
     own = list(zip(labels, models, strict=True))
     yield _heading(
         "Scores",
-        "Mean errors in degrees, with 95% bootstrap intervals that resample whole photos, people or "
-        "sequences; with only a few of those, the intervals are rough. Missed samples are in no mean. "
+        "Mean errors in degrees, with 95% bootstrap intervals that resample "
+        "whole photos, people or "
+        "sequences; with only a few of those, the intervals are rough. "
+        "Missed samples are in no mean. "
         "Angles are in the 300W-LP convention."
         + (f" Published figures: {SOURCE}." if published else ""),
     )
     yield _table(
         own + [(f"<i>Published: {escape(row['model'])}</i>", row) for row in published], _MAIN
     )
-    if len(models) > 1:
+    if any(model["count"] != results.common.sum() for model in models):
         yield _heading(
             "On the same samples",
             "Only the samples that every model scored, as in the charts below.",
         )
         yield _table(rows("common"), _MAIN)
+    if len(models) > 1:
         yield _heading(
             "Difference from model 1",
             "Below zero is better. An interval that spans zero shows no difference.",
@@ -157,29 +162,30 @@ def _charts(results: Results) -> Iterator[str]:
 def _worst_cases(results: Results) -> Iterator[str]:
     yield _heading(
         "Worst cases",
-        "True axes on the left and predicted ones on the right: the nose in blue, the head's left in "
+        "True axes on the left and predicted ones on the right: "
+        "the nose in blue, the head's left in "
         "red and its down in green.",
     )
-    view = PictureInput(image_size=160, crop_scale=1.9)
     for index, model in enumerate(results.models):
-        errors, figures = model.errors["geodesic"], []
-        for row in np.argsort(-errors)[: min(_WORST, np.isfinite(errors).sum())]:
-            side = results.side_of[row]
-            sample = results.sides[side].samples.select(
-                np.array([row - np.searchsorted(results.side_of, side)])
-            )
-            caption = f"<b>{errors[row]:.1f}°</b> {escape(sample['file'][0])}"
-            crop = (
-                load_batch(sample, view)["images"][0]
-                if sample.has_pictures
-                else np.zeros((160, 160, 3), np.uint8)
-            )
-            poses = sample["ray"][0].T @ np.stack([sample["rotation"][0], model.predicted[row]])
-            pair = encode_picture(np.hstack([with_axes(crop, pose) for pose in poses]))
-            figures.append(
-                f"<figure>{_image(pair, 'jpeg', 'true and predicted axes')}<figcaption>{caption}</figcaption></figure>"
-            )
-        yield f'<h3>{_label(index, model.name)}</h3><div class="cases">{"".join(figures)}</div>'
+        errors = model.errors["geodesic"]
+        worst = np.argsort(-errors)[: min(_WORST, np.isfinite(errors).sum())]
+        cases = "".join(_case(results, model, row) for row in worst)
+        yield f'<h3>{_label(index, model.name)}</h3><div class="cases">{cases}</div>'
+
+
+def _case(results: Results, model: Scored, row: int) -> str:
+    side = results.side_of[row]
+    samples, protocol = results.sides[side]
+    sample = samples.select(np.array([row - np.searchsorted(results.side_of, side)]))
+    view = PictureInput(image_size=160).with_crop(protocol.crop or CropRule(1.9))
+    crop = np.zeros((160, 160, 3), np.uint8)
+    if sample.has_pictures:
+        crop = load_batch(sample, view)["images"][0]
+    poses = sample["ray"][0].T @ np.stack([sample["rotation"][0], model.predicted[row]])
+    pair = encode_picture(np.hstack([with_axes(crop, pose) for pose in poses]))
+    picture = _image(pair, "jpeg", "true and predicted axes")
+    caption = f"<b>{model.errors['geodesic'][row]:.1f}°</b> {escape(sample['file'][0])}"
+    return f"<figure>{picture}<figcaption>{caption}</figcaption></figure>"
 
 
 def _table(rows: Sequence[tuple[str, dict[str, Any]]], columns: dict[str, str]) -> str:
@@ -216,4 +222,5 @@ def _note(about: str, text: str) -> str:
 
 
 def _image(content: bytes, kind: str, description: str) -> str:
-    return f'<img alt="{description}" src="data:image/{kind};base64,{base64.b64encode(content).decode()}">'
+    encoded = base64.b64encode(content).decode()
+    return f'<img alt="{description}" src="data:image/{kind};base64,{encoded}">'

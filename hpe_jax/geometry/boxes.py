@@ -40,4 +40,4 @@ def overlap(a: np.ndarray, b: np.ndarray) -> np.ndarray:
 
 def is_within(boxes: np.ndarray, image: np.ndarray) -> np.ndarray:
     """Which boxes are at least partly in the picture."""
-    return ((boxes[..., 2:] > 0) & (boxes[..., :2] < image.shape[1::-1])).all(-1)
+    return np.asarray(((boxes[..., 2:] > 0) & (boxes[..., :2] < image.shape[1::-1])).all(-1))

@@ -9,7 +9,7 @@ _COLOURS = ((235, 40, 40), (40, 200, 40), (50, 110, 255))
 
 
 def with_axes(crop: np.ndarray, rotation: np.ndarray) -> np.ndarray:
-    """A copy of a square RGB crop with the head's axes drawn from its middle, the farthest first."""
+    """A copy of a square RGB crop with the head's axes from its middle, the farthest first."""
     image, size, tips = crop.copy(), len(crop), (rotation @ _AXES).T
     for axis in np.argsort(-tips[:, 2]):
         # In sixteenths of a pixel.

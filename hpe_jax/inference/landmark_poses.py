@@ -21,7 +21,7 @@ _DEFAULT_MODELS = {
 def pose_rows(
     paths: Sequence[Path], model: str | None, image_size: tuple[int, int] | None
 ) -> Iterator[Sequence[object]]:
-    """A row of `COLUMNS` for every frame. Without `model`, the point count chooses a bundled one."""
+    """A row of `COLUMNS` for every frame. Without `model`, the point count chooses one."""
     estimators: dict[str, Estimator] = {}
     counts: Sequence[int] = list(_DEFAULT_MODELS)
     if model:
@@ -34,7 +34,8 @@ def pose_rows(
         name = model or _DEFAULT_MODELS.get(given.points.shape[1])
         if name is None:
             raise ValueError(
-                f"{path}: expected 68, 468 or 478 points of x, y and z a face, got shape {given.points.shape}"
+                f"{path}: expected 68, 468 or 478 points of x, y and z a face, "
+                f"got shape {given.points.shape}"
             )
         if name not in estimators:
             estimators[name] = load(name)
@@ -45,9 +46,7 @@ def pose_rows(
             raise ValueError(f"{path}: {error}") from None
         count = len(poses.missing)
         if poses.missing.any():
-            note(
-                f"{path}: {poses.missing.sum()} of {count} frames have missing points or are no face"
-            )
+            note(f"{path}: {poses.missing.sum()} of {count} frames lack points or are no face")
         blank = np.full(count, np.nan)
         times = blank if given.times is None else given.times
         numbers = [

@@ -26,7 +26,7 @@ def read_pose_table(path: Path) -> Table:
 
 
 def poses_in(table: Table, convention: str | None, unit_deg: float = 1.0) -> np.ndarray:
-    """(rows, 3, 3) rotations; NaN where the pose cells are empty. A quaternion comes before angles."""
+    """(rows, 3, 3) rotations; NaN where the pose cells are empty. A quaternion wins over angles."""
     if table.has(*QUATERNION):
         wxyz = _whole(table, QUATERNION)
         table.refuse((wxyz == 0).all(-1), "the quaternion is zero; leave a missing pose empty")

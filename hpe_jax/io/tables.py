@@ -21,7 +21,7 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _ALIASES = {
     alias: name
     for name, aliases in {
-        "file": "filename file_name filepath file_path path image image_name image_path img picture",
+        "file": "filename file_name filepath file_path path image image_name image_path picture",
         "x0": "xmin x_min left tl_x",
         "y0": "ymin y_min top tl_y",
         "x1": "xmax x_max right br_x",

@@ -4,7 +4,8 @@ import hashlib
 import os
 import zipfile
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache
 from pathlib import Path
 from typing import IO
 
@@ -31,6 +32,10 @@ class Tree:
             ]
         self.names = sorted(names)
         self._by_lower_case = {name.lower(): name for name in self.names}
+
+    def __reduce__(self) -> tuple[Callable[[Path], "Tree"], tuple[Path]]:
+        # A worker process lists the files once, rather than being sent the list with every job.
+        return _listed_once, (self.root,)
 
     def find(self, name: str) -> str | None:
         """The file called `name` in any letter case, if there is one."""
@@ -61,6 +66,11 @@ class Tree:
     def fingerprint(self) -> str:
         """Changes when a file is added, removed or rewritten."""
         return fingerprint([self.root] if self._zip else map(self.path, self.names))
+
+
+@cache
+def _listed_once(root: Path) -> Tree:
+    return Tree(root)
 
 
 def fingerprint(paths: Iterable[Path]) -> str:

@@ -1,8 +1,10 @@
 """The Deep Set layer (Zaheer et al. 2017)."""
 
 from collections.abc import Callable, Sequence
+from functools import reduce
 from itertools import pairwise
 
+import jax.numpy as jnp
 from flax import nnx
 from jaxtyping import Array, Float
 
@@ -26,10 +28,36 @@ class Dense(nnx.Module):
 
 
 class DeepSet(nnx.Module):
-    """`decoder(max over points of encoder(point))`: the points' order cannot matter."""
+    """`decoder(activation(max over points of W·point + b))`: the points' order cannot matter.
 
-    def __init__(self, encoder: Dense, decoder: Dense) -> None:
-        self.encoder, self.decoder = encoder, decoder
+    For a rising activation such as ReLU, that is the maximum of the activations.
+    """
 
-    def __call__(self, points: Float[Array, "*batch points axes"]) -> Float[Array, "*batch width"]:
-        return self.decoder(self.encoder(points).max(-2))
+    def __init__(
+        self, widths: Sequence[int], activation: Activation, dropout: float = 0.0, *, rngs: nnx.Rngs
+    ) -> None:
+        """`widths` are those of a point, of the encoder, and of each layer of the decoder."""
+        self.kernel = nnx.Param(nnx.initializers.lecun_normal()(rngs.params(), tuple(widths[:2])))
+        self.bias = nnx.Param(jnp.zeros(widths[1], jnp.float32))
+        self.activation = activation
+        self.dropout = nnx.Dropout(dropout, rngs=rngs)
+        self.decoder = Dense(widths[1:], activation, dropout, rngs=rngs)
+
+    def __call__(self, points: Float[Array, "batch points axes"]) -> Float[Array, "batch width"]:
+        pooled = _max_over_points(points, self.kernel[...]) + self.bias[None]
+        return self.decoder(self.dropout(self.activation(pooled)))
+
+
+def _max_over_points(points: Array, kernel: Array) -> Array:
+    """`(points @ kernel).max(1)`, by keeping each feature's best point, for a quicker gradient."""
+
+    def project(axes: Sequence[Array]) -> Array:
+        return reduce(jnp.add, (axis * row[None] for axis, row in zip(axes, kernel, strict=True)))
+
+    best, *others = (jnp.split(point, len(kernel), 1) for point in jnp.unstack(points, axis=1))
+    top = project(best)
+    for point in others:
+        wins = (score := project(point)) > top
+        top = jnp.maximum(score, top)
+        best = [jnp.where(wins, new, old) for new, old in zip(point, best, strict=True)]
+    return project(best)

@@ -54,16 +54,13 @@ class LandmarkEncoder(nnx.Module):
     """A Deep Set for each group of landmarks, attention among the groups, and dense layers."""
 
     def __init__(self, config: GADSConfig, layout: Layout, *, rngs: nnx.Rngs) -> None:
-        def dense(*widths: int) -> Dense:
-            return Dense(widths, getattr(nnx, config.activation), config.dropout, rngs=rngs)
-
         self.config, self.nose, self.groups = config, layout.nose, tuple(layout.groups.values())
-        inner, width = [config.set_width] * config.decoder_layers, config.width
-        self.sets = nnx.List(
-            [DeepSet(dense(3, inner[0]), dense(*inner, width)) for _ in self.groups]
-        )
+        width, layers = config.width, (getattr(nnx, config.activation), config.dropout)
+        set_widths = (3, *[config.set_width] * config.decoder_layers, width)
+        self.sets = nnx.List([DeepSet(set_widths, *layers, rngs=rngs) for _ in self.groups])
         self.attention = GroupAttention(width, config.heads, rngs=rngs)
-        self.final = dense(len(self.groups) * width, *[width] * config.final_layers)
+        final_widths = (len(self.groups) * width, *[width] * config.final_layers)
+        self.final = Dense(final_widths, *layers, rngs=rngs)
 
     def __call__(self, landmarks: Landmarks) -> Float[Array, "batch width"]:
         extent = jnp.ptp(landmarks, 1, keepdims=True)
@@ -100,7 +97,7 @@ class PictureEncoder(nnx.Module):
 
 
 class GADS(nnx.Module):
-    """Landmarks to rotations. Their position, their scale and their order in a group do not matter."""
+    """Landmarks to rotations. Their position, scale and order within a group do not matter."""
 
     def __init__(self, config: GADSConfig, layout: Layout, *, rngs: nnx.Rngs) -> None:
         self.landmarks = LandmarkEncoder(config, layout, rngs=rngs)

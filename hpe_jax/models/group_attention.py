@@ -1,7 +1,10 @@
 """Multi-head self-attention among the groups of a face."""
 
 import math
+from collections.abc import Sequence
+from functools import reduce
 
+import jax
 import jax.numpy as jnp
 from flax import nnx
 from jaxtyping import Array, Float
@@ -18,6 +21,15 @@ class GroupAttention(nnx.Module):
     def __call__(
         self, x: Float[Array, "*batch groups width"]
     ) -> Float[Array, "*batch groups width"]:
-        q, k, v = jnp.unstack(self.qkv(x).reshape(*x.shape[:-1], 3, self.heads, -1), axis=-3)
-        weights = nnx.softmax(jnp.einsum("...ihd,...jhd->...hij", q, k) / math.sqrt(q.shape[-1]))
-        return self.out(jnp.einsum("...hij,...jhd->...ihd", weights, v).reshape(x.shape))
+        qkv = self.qkv(x).reshape(*x.shape[:-1], 3, self.heads, -1)
+        queries, keys, values = (jnp.unstack(part, axis=-3) for part in jnp.unstack(qkv, axis=-3))
+        attended = [_attend(query, keys, values) for query in queries]
+        return self.out(jnp.stack(attended, -3).reshape(x.shape))
+
+
+def _attend(query: Array, keys: Sequence[Array], values: Sequence[Array]) -> Array:
+    # Group by group: with so few, XLA's products of tiny matrices take three times as long.
+    scores = [(query * key).sum(-1, keepdims=True) / math.sqrt(query.shape[-1]) for key in keys]
+    top = jax.lax.stop_gradient(reduce(jnp.maximum, scores))
+    weights = [jnp.exp(score - top) for score in scores]
+    return reduce(jnp.add, map(jnp.multiply, weights, values)) / reduce(jnp.add, weights)

@@ -39,9 +39,7 @@ class SixDRepNet(nnx.Module):
         self.inverse_y_up = config.inverse_y_up
         self.head = output_layer(self.backbone.features, config.output, rngs)
 
-    def regress(
-        self, images: Float[Array, "batch height width 3"]
-    ) -> Float[Array, "batch *output"]:
+    def regress(self, images: Float[Array, "batch height width 3"]) -> Float[Array, "batch ..."]:
         """The last layer's numbers, before they are made a rotation; with `inverse_y_up`, after."""
         output = self.head(self.backbone(images))
         # R = D·R6ᵀ·D, with D = diag(1, −1, −1).

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -10,6 +10,7 @@ from typing import Any
 import jax
 from flax import nnx
 
+from hpe_jax.data.devices import on_primary
 from hpe_jax.data.landmarks import input_for, with_landmarks
 from hpe_jax.data.sources import Source
 from hpe_jax.evaluation.predict import with_inputs
@@ -20,13 +21,15 @@ from hpe_jax.io.layout_files import find_layout
 from hpe_jax.io.progress import note
 from hpe_jax.models import SixDRepNet
 from hpe_jax.training.checkpoints import Checkpoints
-from hpe_jax.training.loop import Plan, run_steps
+from hpe_jax.training.loop import run_steps
+from hpe_jax.training.plan import Plan
 from hpe_jax.training.recipes import Recipe, find_recipe
 from hpe_jax.training.run_folder import claim, locked
 from hpe_jax.training.splits import split
 from hpe_jax.weights import Model, ModelConfig, load_imagenet, load_model
 from hpe_jax.weights.config import OwnNetwork
 from hpe_jax.weights.folder import load_config
+from hpe_jax.weights.tensors import Tensors, tensors_of
 
 PathLike = str | os.PathLike[str]
 
@@ -78,21 +81,22 @@ def train(
 
     origin = {"recipe": recipe.name, "data": splits.describe(), "settings": recipe.settings()}
     config = replace(config, training=origin | ({"init": parent.training} if parent else {}))
-    first = _first_network(recipe, config, init, network)
+    first = _first_model(recipe, config, init, network)
     run = Path(out).expanduser()
-    with locked(run):
-        how = {
-            "mix": splits.weights,
-            "init": init and os.path.normpath(init),
-            "layout": landmarks and asdict(landmarks.layout),
-            "total_steps": plan.steps,
-        }
-        claim(run, origin | how)
-        with closing(Checkpoints(run / "checkpoints")) as checkpoints:
-            if checkpoints.latest_step() < plan.steps:
-                run_steps(plan, config, first, run, checkpoints)
-            else:
-                note(f"{run}: all {plan.steps} steps are done; a larger --steps extends the run")
+    how = {
+        "mix": splits.weights,
+        "init": init and os.path.normpath(init),
+        "layout": landmarks and asdict(landmarks.layout),
+        "total_steps": plan.steps,
+    }
+    with ExitStack() as held:
+        on_primary(lambda: held.enter_context(locked(run)))
+        on_primary(lambda: claim(run, origin | how))
+        checkpoints = held.enter_context(closing(Checkpoints(run / "checkpoints")))
+        if checkpoints.latest_step() < plan.steps:
+            run_steps(plan, first, run, checkpoints)
+        else:
+            note(f"{run}: all {plan.steps} steps are done; a larger --steps extends the run")
         return load_model(run, network)
 
 
@@ -122,19 +126,28 @@ def _landmark_input(
     return input_for(with_landmarks(sides[0].samples, sources, layout), layout)
 
 
-def _first_network(
+def _first_model(
     recipe: Recipe, config: ModelConfig, init: PathLike | None, own: nnx.Module | None
-) -> nnx.Module:
+) -> Model:
+    outline = config.outline() if own is None else own
     if init is not None:
-        return load_model(init, config.outline() if own is None else own).network
+        return Model(config, outline, load_model(init, outline).tensors)
     if own is not None:
-        return own
-    network = config.build(nnx.Rngs(recipe.fitting.seed))
-    pretrained = recipe.fitting.pretrained
-    if isinstance(network, SixDRepNet) and pretrained.lower() != "none":
-        path = None if pretrained.lower() == "imagenet" else pretrained
-        network.backbone = load_imagenet(network.backbone, path)
-    return network
+        return Model(config, own)
+    pretrained, given = recipe.fitting.pretrained, {}
+    if isinstance(outline, SixDRepNet) and pretrained.lower() != "none":
+        backbone = load_imagenet(
+            outline.backbone, None if pretrained.lower() == "imagenet" else pretrained
+        )
+        given = {f"backbone.{name}": tensor for name, tensor in tensors_of(backbone).items()}
+
+    # Compiled, so that only the weights that are not given are drawn.
+    @jax.jit
+    def drawn(key: jax.Array) -> Tensors:
+        tensors = tensors_of(config.build(nnx.Rngs(key)))
+        return {name: tensor for name, tensor in tensors.items() if name not in given}
+
+    return Model(config, outline, given | drawn(jax.random.key(recipe.fitting.seed)))
 
 
 def _check_batch_size(size: int) -> None:

@@ -1,4 +1,4 @@
-"""A run's `metrics.jsonl` and TensorBoard events."""
+"""A run's `metrics.jsonl` and TensorBoard events, which only the first host writes."""
 
 import json
 from pathlib import Path
@@ -6,6 +6,7 @@ from typing import Any
 
 from tensorboardX import SummaryWriter
 
+from hpe_jax.data.devices import is_primary
 from hpe_jax.io.atomic import write_atomically
 from hpe_jax.io.json_lines import read_json_lines
 from hpe_jax.weights.folder import RUN_LOG
@@ -15,12 +16,15 @@ class Log:
     """Opening it forgets what was logged after `step`, since those steps will be run again."""
 
     def __init__(self, run: Path, step: int) -> None:
-        self._path = run / RUN_LOG
-        kept = [row for row in read_json_lines(self._path) if row["step"] <= step]
-        write_atomically(self._path, "".join(json.dumps(row) + "\n" for row in kept))
-        self._board = SummaryWriter(str(run / "tensorboard"), purge_step=step + 1)
+        self._path, self._board = run / RUN_LOG, None
+        if is_primary():
+            kept = [row for row in read_json_lines(self._path) if row["step"] <= step]
+            write_atomically(self._path, "".join(json.dumps(row) + "\n" for row in kept))
+            self._board = SummaryWriter(str(run / "tensorboard"), purge_step=step + 1)
 
     def write(self, step: int, values: dict[str, Any]) -> None:
+        if self._board is None:
+            return
         with self._path.open("a") as file:
             file.write(json.dumps({"step": step, **values}) + "\n")
         for name, value in values.items():
@@ -29,4 +33,5 @@ class Log:
         self._board.flush()
 
     def close(self) -> None:
-        self._board.close()
+        if self._board:
+            self._board.close()

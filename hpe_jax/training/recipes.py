@@ -45,7 +45,7 @@ class Running:
     checkpoint_every: Count = 500
     """Steps between checkpoints."""
     workers: Whole = 0
-    """Processes that load batches. At 0, two threads do, which is enough for training on a CPU."""
+    """Processes that load batches. At 0, threads do."""
 
 
 @dataclass(frozen=True)

@@ -8,12 +8,19 @@ import jax.numpy as jnp
 import optax
 from flax import nnx
 
-from hpe_jax.evaluation.predict import shardings
+from hpe_jax.data.devices import sharding, to_devices
 from hpe_jax.models.losses import pose_loss
-from hpe_jax.training.cpu import compiler_options
 from hpe_jax.training.recipes import Recipe
-from hpe_jax.weights.config import Batch, ModelConfig
+from hpe_jax.weights import Model
+from hpe_jax.weights.config import Batch, OwnNetwork
 from hpe_jax.weights.tensors import Tensors, tensors_of, with_tensors
+
+# On a CPU, XLA gives convolutions to YNNPACK, whose gradients are slower than Eigen's.
+_EIGEN_CONVOLUTIONS = {
+    "xla_cpu_experimental_ynn_fusion_type": (
+        "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT,LIBRARY_FUSION_TYPE_REDUCE"
+    )
+}
 
 
 class State(NamedTuple):
@@ -28,28 +35,29 @@ class State(NamedTuple):
     """The moving average of `params` and `statistics`: the model that is scored and saved."""
 
 
-def first_state(network: nnx.Module, optimizer: optax.GradientTransformation) -> State:
-    """The state before step 1, on every device. It shares no memory with `network`."""
+def first_state(model: Model, optimizer: optax.GradientTransformation) -> State:
+    """The state before step 1, on every device. It shares no memory with `model`."""
+    learnt = tensors_of(model.outline, nnx.Param)
 
-    def start(params: Tensors, statistics: Tensors) -> State:
-        state = State(jnp.int32(0), params, statistics, optimizer.init(params), params | statistics)
-        return jax.tree.map(jnp.copy, state)
+    def start(tensors: Tensors) -> State:
+        params = {name: tensors[name] for name in learnt}
+        statistics = {name: tensors[name] for name in tensors if name not in learnt}
+        return jax.tree.map(
+            jnp.copy, State(jnp.int32(0), params, statistics, optimizer.init(params), tensors)
+        )
 
-    whole = shardings()[0]
-    tensors = tensors_of(network, nnx.Param), tensors_of(network, nnx.Not(nnx.Param))
-    return jax.jit(start, out_shardings=whole)(*jax.device_put(tensors, whole))
+    return jax.jit(start, out_shardings=sharding())(to_devices(model.tensors))
 
 
-def compile_step(
-    recipe: Recipe,
-    config: ModelConfig,
-    outline: nnx.Module,
-    optimizer: optax.GradientTransformation,
-) -> Callable[[State, Batch], tuple[State, jax.Array]]:
-    """The function from a state, which it uses up, and a batch to the next state and the loss.
+def compile_steps(
+    recipe: Recipe, model: Model, optimizer: optax.GradientTransformation
+) -> Callable[[State, Batch, int], tuple[State, jax.Array]]:
+    """The function that takes a number of steps in a block, and gives the sum of their losses.
 
-    The batch is split over all devices. BatchNorm still sees all of it.
+    It uses up the state that it is given. Each batch is split over all devices; BatchNorm still
+    sees all of it.
     """
+    config, outline = model.config, _in_precision(model, recipe.fitting.precision)
 
     def loss_of(params: Tensors, state: State, batch: Batch) -> tuple[jax.Array, Tensors]:
         key = jax.random.fold_in(jax.random.key(recipe.fitting.seed), state.step)
@@ -74,14 +82,36 @@ def compile_step(
         average = jax.tree.map(blend, state.average, params | statistics)
         return State(state.step + 1, params, statistics, moments, average), loss
 
-    whole, by_rows = shardings()
+    def steps(state: State, block: Batch, count: int) -> tuple[State, jax.Array]:
+        length = block["rotation"].shape[1]
+
+        def next_step(_: int, carry: tuple[State, Any]) -> tuple[State, jax.Array]:
+            state, total = carry
+            state, loss = step(
+                state, {key: rows[:, state.step % length] for key, rows in block.items()}
+            )
+            return state, total + loss
+
+        first = state, jnp.float32(0)
+        return next_step(0, first) if length == 1 else jax.lax.fori_loop(0, count, next_step, first)
+
     return jax.jit(
-        step,
-        in_shardings=(whole, by_rows),
-        out_shardings=whole,
+        steps,
+        in_shardings=(sharding(), sharding(0), sharding()),
+        out_shardings=sharding(),
         donate_argnums=0,
-        compiler_options=compiler_options(),
+        compiler_options=_EIGEN_CONVOLUTIONS
+        if config.picture and jax.default_backend() == "cpu"
+        else None,
     )
+
+
+def _in_precision(model: Model, precision: str) -> nnx.Module:
+    if precision == "auto":
+        precision = "float32" if jax.default_backend() == "cpu" else "bfloat16"
+    if precision == "float32" or isinstance(model.config.network, OwnNetwork):
+        return model.outline
+    return model.config.outline(jnp.bfloat16)
 
 
 @jax.jit

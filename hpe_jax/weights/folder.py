@@ -34,7 +34,7 @@ def save_model(model: Model, folder: str | os.PathLike[str]) -> None:
 
 
 def load_model(name: str | os.PathLike[str], network: nnx.Module | None = None) -> Model:
-    """Open a bundled model, a model folder or a run folder. `network` is needed for a user's own architecture."""
+    """Open a bundled model, or a model or run folder. A user's own architecture needs `network`."""
     folder = find_model(name)
     config, path = load_config(folder), folder / "weights.safetensors"
     network = config.outline() if network is None else network

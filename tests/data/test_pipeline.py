@@ -123,3 +123,14 @@ def test_batches_do_not_depend_on_workers_or_on_where_a_run_resumes():
 def test_a_bad_sample_of_ones_own_is_named(sample, message):
     with pytest.raises(ValueError, match=f"sample 0.*{message}"):
         open_dataset([sample])
+
+
+@pytest.mark.parametrize("picture", [PictureInput(image_size=16), None])
+def test_hosts_together_load_the_batch_of_one(turned_heads, picture):
+    config = ModelConfig(GADSConfig(), picture, input_for(turned_heads, LAYOUTS["68"]))
+    augmentation = Augmentation(Framing(), Paint(0.5, 0.5), Cloud(noise=0.1))
+    sources = [turned_heads.select(slice(0, 9)), turned_heads.select(slice(9, None))]
+    batches = TrainingBatches(sources, [0.4, 0.6], config, augmentation, 12, 0)
+    parts = [replace(batches, rows=slice(row, row + 4))(3) for row in (0, 4, 8)]
+    for key, whole in batches(3).items():
+        assert_array_equal(np.concatenate([part[key] for part in parts]), whole)

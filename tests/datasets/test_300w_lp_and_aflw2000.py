@@ -28,6 +28,13 @@ def test_300w_lp_gets_true_depth_in_flipped_folders_too(tmp_path):
     assert_allclose(flipped["landmarks"][0], face(pose(-40, 10, -2), centre=(71, 60, 0)), atol=1e-3)
 
 
+def test_processes_prepare_what_threads_do(tmp_path, monkeypatch):
+    expected = open_dataset(f"300w_lp:{write_300w_lp(tmp_path / 'a')}")
+    monkeypatch.setattr("hpe_jax_datasets.the300w_lp._MANY_FACES", 0)
+    archive = shutil.make_archive(str(tmp_path / "b"), "zip", tmp_path / "a")
+    assert open_dataset(f"300w_lp:{archive}").identity == expected.identity
+
+
 def test_validation_takes_whole_photos(tmp_path):
     kept, held = open_dataset(f"300w_lp:{write_300w_lp(tmp_path)}").split_by_group(0.05)
     assert (len(kept), len(held), len(set(held["group"]))) == (12, 6, 1)

@@ -84,8 +84,9 @@ def test_more_steps_extend_a_run_and_watched_data_changes_nothing(unbroken, tmp_
     assert_same_weights(tmp_path, unbroken)
 
 
-def test_one_device_gives_the_losses_of_two(unbroken, tmp_path):
-    assert start(tmp_path, devices=1, steps=10).wait() == 0
+@pytest.mark.parametrize("devices", [1, 4])
+def test_other_device_counts_give_the_losses_of_two(unbroken, tmp_path, devices):
+    assert start(tmp_path, devices, steps=10).wait() == 0
     losses = [[row["loss"] for row in log_of(run)[:2]] for run in (tmp_path, unbroken)]
     assert_allclose(*losses, rtol=1e-4)
 

@@ -1,0 +1,51 @@
+"""Settings for the whole process, which a command may make and a library may not."""
+
+import ctypes
+import os
+import platform
+from dataclasses import dataclass
+
+import jax
+
+from hpe_jax.io.cache import cache_folder
+
+# From glibc's malloc.h.
+_TRIM_THRESHOLD, _MMAP_MAX, _ARENA_MAX = -1, -4, -8
+
+
+@dataclass(frozen=True)
+class Hosts:
+    """Several hosts, each running the same command on a shared file system."""
+
+    distributed: bool = False
+    """Join the other hosts of a Slurm job or a TPU slice, which JAX finds by itself."""
+    coordinator: str | None = None
+    """Elsewhere: HOST:PORT of the first host."""
+    processes: int | None = None
+    """With a coordinator: how many hosts there are."""
+    process_id: int | None = None
+    """With a coordinator: this host's number, from 0."""
+
+    def join(self) -> None:
+        if self == Hosts():
+            return
+        try:
+            jax.distributed.initialize(self.coordinator, self.processes, self.process_id)
+        except (ValueError, RuntimeError) as error:
+            raise ValueError(
+                f"cannot join the other hosts ({error}); outside Slurm and TPU slices, give "
+                "--coordinator HOST:PORT, --processes N and --process-id I"
+            ) from None
+
+
+def tune_process() -> None:
+    """Keep compiled code between commands, and freed memory between steps."""
+    if not jax.config.values["jax_compilation_cache_dir"]:
+        folder = cache_folder() / "compiled"
+        if os.access(next(p for p in (folder, *folder.parents) if p.exists()), os.W_OK):
+            jax.config.update("jax_compilation_cache_dir", str(folder))
+            jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.2)
+    # Otherwise glibc returns each step's buffers to the kernel, only to fault them in again.
+    if platform.libc_ver()[0] == "glibc":
+        for option, value in ((_ARENA_MAX, 1), (_MMAP_MAX, 0), (_TRIM_THRESHOLD, 2**31 - 1)):
+            ctypes.CDLL(None).mallopt(option, value)

@@ -1,0 +1,60 @@
+"""A run's length, and when it logs, validates and saves."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from hpe_jax.data.devices import host_rows
+from hpe_jax.data.pipeline import TrainingBatches
+from hpe_jax.training.recipes import Recipe
+from hpe_jax.training.splits import Splits
+from hpe_jax.weights import ModelConfig
+
+
+class Due(NamedTuple):
+    log: bool
+    validate: bool
+    save: bool
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A recipe with its data."""
+
+    recipe: Recipe
+    splits: Splits
+
+    @cached_property
+    def steps_per_epoch(self) -> int:
+        samples = sum(len(side.samples) for side in self.splits.training)
+        return math.ceil(samples / self.recipe.fitting.batch_size)
+
+    @property
+    def steps(self) -> int:
+        return self.recipe.fitting.steps or self.recipe.fitting.epochs * self.steps_per_epoch
+
+    def due(self, step: int) -> Due:
+        """What follows `step`."""
+        last, running = step == self.steps, self.recipe.running
+        validate = last or step % (self.recipe.fitting.validate_every or self.steps_per_epoch) == 0
+        save = last or step % running.checkpoint_every == 0
+        return Due(validate or save or step % running.log_every == 0, validate, save)
+
+    def stops(self, start: int, stop: int) -> Iterator[int]:
+        """The steps after `start` at which something is due, and `stop`, up to the run's end."""
+        stop = min(stop, self.steps)
+        return (step for step in range(start + 1, stop + 1) if step == stop or self.due(step).log)
+
+    def batches(self, config: ModelConfig) -> TrainingBatches:
+        fitting, sources = self.recipe.fitting, [side.samples for side in self.splits.training]
+        return TrainingBatches(
+            sources,
+            self.splits.weights,
+            config,
+            self.recipe.augmentation,
+            fitting.batch_size,
+            fitting.seed,
+            host_rows(fitting.batch_size),
+        )

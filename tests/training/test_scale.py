@@ -1,0 +1,123 @@
+"""Real processes: several devices, several hosts on loopback, and signals."""
+
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import hpe_jax
+from hpe_jax.io.json_lines import read_json_lines
+from hpe_jax.weights import load_model
+
+ROOT = Path(__file__).parents[2]
+STEPS = 600
+FLAGS = f"gads --data toy --steps {STEPS} --batch-size 16 --log-every 10"
+FLAGS += " --checkpoint-every 50 --validate-every 100"
+FLAGS += " --output 6d --loss geodesic --flip 0.5 --noise 0.02 --learning-rate 1e-4"
+
+
+@pytest.fixture
+def start():
+    """Starts a command on each of some hosts, and ends whatever is left after the test."""
+    started = []
+
+    def start(script, *arguments, hosts=1, devices=1):
+        with socket.socket() as probe:
+            probe.bind(("127.0.0.1", 0))
+            joining = f"--coordinator 127.0.0.1:{probe.getsockname()[1]} --processes {hosts}"
+        for host in range(hosts):
+            flags = [*joining.split(), "--process-id", host] if hosts > 1 else []
+            command = [sys.executable, ROOT / script, *arguments, *flags]
+            env = os.environ | {"JAX_NUM_CPU_DEVICES": str(devices)}
+            started.append(subprocess.Popen(list(map(str, command)), env=env))
+        return started[-hosts:]
+
+    yield start
+    for process in started:
+        process.kill()
+        process.wait()
+
+
+def losses(run):
+    return {row["step"]: row["loss"] for row in read_json_lines(run / "metrics.jsonl")}
+
+
+def wait_for_step(run, step, processes):
+    while max(losses(run), default=0) < step:
+        assert all(process.poll() is None for process in processes)
+        time.sleep(0.005)
+
+
+def statuses(processes):
+    return [process.wait(180) for process in processes]
+
+
+@pytest.fixture(scope="module")
+def unbroken(tmp_path_factory):
+    run = tmp_path_factory.mktemp("unbroken")
+    command = [sys.executable, ROOT / "train.py", *FLAGS.split(), "--out", run]
+    subprocess.run(command, env=os.environ | {"JAX_NUM_CPU_DEVICES": "1"}, check=True)
+    return run
+
+
+def test_sigterm_saves_and_the_run_ends_as_an_unbroken_one(start, unbroken, tmp_path):
+    arguments = ["train.py", *FLAGS.split(), "--out", tmp_path, "--checkpoint-every", 10**6]
+    (process,) = start(*arguments, "--log-every", 1)
+    wait_for_step(tmp_path, 120, [process])
+    process.terminate()
+    assert statuses([process]) == [0]
+    (checkpoint,) = (tmp_path / "checkpoints").iterdir()
+    assert int(checkpoint.name) == max(losses(tmp_path)) < STEPS
+    assert statuses(start(*arguments)) == [0]
+    for name, tensor in load_model(unbroken).tensors.items():
+        assert_array_equal(load_model(tmp_path).tensors[name], tensor)
+
+
+def test_two_hosts_survive_a_kill_and_a_pre_emption_and_resume_on_four_devices(
+    start, unbroken, tmp_path
+):
+    arguments = ["train.py", *FLAGS.split(), "--out", tmp_path]
+    hosts = start(*arguments, hosts=2)
+    wait_for_step(tmp_path, 120, hosts)
+    hosts[1].send_signal(signal.SIGKILL)
+    # A scheduler would now end the other host, which cannot go on alone.
+    time.sleep(1)
+    hosts[0].kill()
+    assert 0 not in statuses(hosts)
+
+    reached = max(losses(tmp_path))
+    hosts = start(*arguments, hosts=2)
+    wait_for_step(tmp_path, reached + 10, hosts)
+    hosts[1].terminate()
+    assert statuses(hosts) == [0, 0]
+    assert (
+        max(int(path.name) for path in (tmp_path / "checkpoints").iterdir())
+        == max(losses(tmp_path))
+        < STEPS
+    )
+
+    assert statuses(start(*arguments, devices=4)) == [0]
+    steps = [row["step"] for row in read_json_lines(tmp_path / "metrics.jsonl")]
+    assert steps == sorted(set(steps)), "one host wrote the log"
+    expected, ours = losses(unbroken), losses(tmp_path)
+    whole = [step for step, before in zip(steps, [0, *steps], strict=False) if step - before == 10]
+    assert len(whole) >= STEPS // 10 - 1
+    assert_allclose([ours[step] for step in whole], [expected[step] for step in whole], rtol=2e-3)
+
+
+def test_two_hosts_score_every_sample_once(start, tmp_path):
+    arguments = ["eval.py", "gads-68", "--data", "toy", "--out", tmp_path, "--batch-size", 13]
+    assert statuses(start(*arguments, hosts=2)) == [0, 0]
+    scores, alone = (
+        json.loads((tmp_path / "metrics.json").read_text()),
+        hpe_jax.evaluate("gads-68", "toy"),
+    )
+    assert scores["count"] == 200
+    assert scores["geodesic"] == pytest.approx(alone["geodesic"], rel=1e-4)
