@@ -6,10 +6,10 @@ from pathlib import Path
 
 from hpe_jax.cli.parse import Sources, parse
 from hpe_jax.data.augmentation import Augmentation, Framing, Paint
+from hpe_jax.data.preview import write_preview
 from hpe_jax.evaluation.selection import Selection
 from hpe_jax.io.atomic import check_output
 from hpe_jax.io.settings import changed
-from hpe_jax.training.preview import write_preview
 
 _MOST = 512
 

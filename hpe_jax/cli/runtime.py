@@ -4,6 +4,7 @@ import ctypes
 import os
 import platform
 from dataclasses import dataclass
+from importlib.util import find_spec
 
 import jax
 
@@ -46,6 +47,7 @@ def tune_process() -> None:
             jax.config.update("jax_compilation_cache_dir", str(folder))
             jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.2)
     # Otherwise glibc returns each step's buffers to the kernel, only to fault them in again.
-    if platform.libc_ver()[0] == "glibc":
+    # A host with an accelerator has no such buffers, and many loading threads to keep apart.
+    if platform.libc_ver()[0] == "glibc" and not any(map(find_spec, ("jax_plugins", "libtpu"))):
         for option, value in ((_ARENA_MAX, 1), (_MMAP_MAX, 0), (_TRIM_THRESHOLD, 2**31 - 1)):
             ctypes.CDLL(None).mallopt(option, value)

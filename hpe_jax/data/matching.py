@@ -80,5 +80,5 @@ def match_rows(
 
 
 def _parts(file: str) -> Parts:
-    path = unicodedata.normalize("NFC", file).lower().replace("\\", "/")
+    path = unicodedata.normalize("NFKC", file).lower().replace("\\", "/")
     return tuple(part for part in path.split("/") if part not in ("", "."))

@@ -1,5 +1,6 @@
 """From landmark files to the rows of `poses.csv`."""
 
+import mimetypes
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from pathlib import Path
@@ -30,6 +31,8 @@ def pose_rows(
             raise ValueError(f"{model}: reads pictures, and hpe predict takes landmark files only")
         counts = config.landmarks.layout.points
     for path in paths:
+        if path.is_dir() or str(mimetypes.guess_type(path)[0]).startswith(("image/", "video/")):
+            raise ValueError(f"{path}: hpe predict takes landmark files: .npy, .npz or CSV")
         given = read_landmarks(path, counts)
         name = model or _DEFAULT_MODELS.get(given.points.shape[1])
         if name is None:

@@ -4,11 +4,13 @@ import csv
 import gzip
 import io
 import re
+import unicodedata
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, takewhile
 from pathlib import Path
+from typing import NamedTuple
 
 import charset_normalizer
 import numpy as np
@@ -17,6 +19,8 @@ _SEPARATORS = ",;\t| "
 _HEADER_LINES = 50
 _BLANKS = {"", "na", "n/a", "#n/a", "nan", "none", "null", "-", "–", "—"}
 _NUMBER_SPELLINGS = str.maketrans({"−": "-", "–": "-", **dict.fromkeys("°º'’ \u00a0\u202f")})
+_THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2}[,.]\d{3}")
+_UNITS = {"°", "deg", "degree", "degrees", "px", "pixel", "pixels", "mm", "s"}
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _ALIASES = {
     alias: name
@@ -61,7 +65,7 @@ class Table:
         return self.header.index(name)
 
     def without_empty_rows(self) -> "Table":
-        kept = [i for i, row in enumerate(self.rows) if any(map(str.strip, row))]
+        kept = [i for i, row in enumerate(self.rows) if not all(map(_is_blank, row))]
         return Table(
             self.path, self.header, [self.rows[i] for i in kept], [self.lines[i] for i in kept]
         )
@@ -83,28 +87,33 @@ class Table:
                 awkward.append(number)
         if awkward:
             cells = (row[i] for row in self.rows for i in indices)
-            has_points = any("." in cell and "," not in cell for cell in cells)
-            for number in awkward:
-                values[number] = [self._number(number, i, has_points) for i in indices]
+            marks = {
+                _decimal_mark(cell) for cell in cells if not _THOUSANDS.fullmatch(cell.strip())
+            }
+            for number in range(len(self.rows)) if "," in marks else awkward:
+                values[number] = [self._number(number, i, marks) for i in indices]
         return values
 
-    def _number(self, row: int, column: int, has_points: bool) -> float:
+    def _number(self, row: int, column: int, decimal_marks: set[str]) -> float:
         cell = self.rows[row][column]
-        where = f"{self.where(row)}, column {self.header[column] if self.header else column + 1}"
-        if has_points and re.fullmatch(r"[-+−]?[1-9]\d{0,2},\d{3}", cell.strip()):
-            raise ValueError(f"{where}: the comma in {cell!r} is ambiguous beside decimal points")
-        if (number := parse_number(cell)) is None:
-            raise ValueError(f"{where}: {cell!r} is not a number")
-        return number
+        if _THOUSANDS.fullmatch(cell.strip()) and decimal_marks - {"", _decimal_mark(cell)}:
+            problem = (
+                "is ambiguous beside the table's other decimal mark; remove thousands separators"
+            )
+        elif (number := parse_number(cell)) is None:
+            problem = "is not a number"
+        else:
+            return number
+        name = self.header[column] if self.header else column + 1
+        raise ValueError(f"{self.where(row)}, column {name}: {cell!r} {problem}")
 
 
 def parse_number(cell: str) -> float | None:
     """NaN for an empty cell, and None for text."""
-    if cell.strip().lower() in _BLANKS:
+    if _is_blank(cell):
         return np.nan
-    cell = cell.translate(_NUMBER_SPELLINGS)
-    # Of a comma and a point, the later one is the decimal mark.
-    thousands = "," if cell.rfind(",") < cell.rfind(".") else "."
+    cell = unicodedata.normalize("NFKC", cell.translate(_NUMBER_SPELLINGS))
+    thousands = "," if _decimal_mark(cell) == "." else "."
     try:
         return float(cell.replace(thousands, "").replace(",", "."))
     except ValueError:
@@ -123,29 +132,25 @@ def read_table(
     columns, for the error message. Blank lines, comments and repeats of the header are skipped.
     """
     text = _read_text(path)
-    starts = []
-    for rank, separator in enumerate(_SEPARATORS):
-        for line, cells in islice(_rows(text, separator, path), _HEADER_LINES):
-            names = _column_names(cells)
-            if (titled := is_header(names)) or is_data(cells):
-                starts.append(
-                    (
-                        line,
-                        -len(cells) if separator != " " else 0,
-                        rank,
-                        names if titled else [],
-                        cells,
-                    )
-                )
-                break
-    if not starts:
-        raise ValueError(f"{path}: no header line found; expected {expected}")
-    start, _, rank, header, first = min(starts)
+    start = _find_start(text, path, lambda cells: is_header(_column_names(cells)))
+    header = _column_names(start.cells) if start else []
+    if start is None:
+        start = _find_start(text, path, is_data)
+        # A full line of text above the numbers is a header that was not understood, not a title.
+        above = (
+            takewhile(lambda row: row[0] < start.line, _rows(text, start.separator, path))
+            if start
+            else ()
+        )
+        if start is None or any(_filled(cells) >= len(start.cells) for _, cells in above):
+            raise ValueError(f"{path}: no header line found; expected {expected}")
     numbered = [
         (line, cells)
-        for line, cells in _rows(text, _SEPARATORS[rank], path)
-        if line >= start and not _is_comment(cells) and not (header and cells == first)
+        for line, cells in _rows(text, start.separator, path)
+        if line >= start.line and not _is_comment(cells) and not (header and cells == start.cells)
     ]
+    if header and numbered and _is_units(numbered[0][1]):
+        del numbered[0]
     if not numbered:
         raise ValueError(f"{path}: has a header but no rows")
     # A "#" may mark the header as a comment, rather than name a column.
@@ -176,6 +181,38 @@ def format_rows(rows: Iterable[Sequence[object]]) -> str:
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows(map(cell, row) for row in rows)
     return text.getvalue()
+
+
+class _Start(NamedTuple):
+    line: int
+    separator: str
+    cells: list[str]
+
+
+def _find_start(text: str, path: Path, accept: Callable[[list[str]], bool]) -> _Start | None:
+    """The earliest line that is accepted, split by the separator that gives it the most cells."""
+    starts = []
+    for separator in _SEPARATORS:
+        rows = islice(_rows(text, separator, path), _HEADER_LINES)
+        starts += islice(
+            (_Start(line, separator, cells) for line, cells in rows if accept(cells)), 1
+        )
+    return min(starts, key=lambda s: (s.line, s.separator == " ", -len(s.cells)), default=None)
+
+
+def _is_blank(cell: str) -> bool:
+    return cell.strip().lower() in _BLANKS
+
+
+def _decimal_mark(cell: str) -> str:
+    """Of a comma and a point, the later one; empty if there is neither."""
+    place = max(cell.rfind(","), cell.rfind("."))
+    return cell[place] if place >= 0 else ""
+
+
+def _is_units(cells: list[str]) -> bool:
+    words = {cell.strip(" ()[]").lower() for cell in cells}
+    return bool(words & _UNITS) and words <= _UNITS | _BLANKS
 
 
 def _read_text(path: Path) -> str:
@@ -214,7 +251,7 @@ def _column_names(cells: list[str]) -> list[str]:
 
 
 def _is_comment(cells: list[str]) -> bool:
-    return cells[0].startswith("#") and (_filled(cells) == 1 or cells[0].startswith("# "))
+    return cells[0].startswith(("#", "```")) and (_filled(cells) == 1 or cells[0].startswith("# "))
 
 
 def _filled(cells: list[str]) -> int:

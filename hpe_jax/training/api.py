@@ -94,6 +94,7 @@ def train(
         on_primary(lambda: claim(run, origin | how))
         checkpoints = held.enter_context(closing(Checkpoints(run / "checkpoints")))
         if checkpoints.latest_step() < plan.steps:
+            note(f"{run}: {plan.describe()}")
             run_steps(plan, first, run, checkpoints)
         else:
             note(f"{run}: all {plan.steps} steps are done; a larger --steps extends the run")

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
+import jax
+
 from hpe_jax.data.devices import host_rows
 from hpe_jax.data.pipeline import TrainingBatches
 from hpe_jax.training.recipes import Recipe
@@ -34,6 +36,17 @@ class Plan:
     @property
     def steps(self) -> int:
         return self.recipe.fitting.steps or self.recipe.fitting.epochs * self.steps_per_epoch
+
+    def describe(self) -> str:
+        training, validation = (
+            sum(len(side.samples) for side in sides)
+            for sides in (self.splits.training, self.splits.validation)
+        )
+        return (
+            f"{self.steps} steps of {self.recipe.name} on "
+            f"{jax.device_count()} × {jax.devices()[0].device_kind}, "
+            f"with {training} samples to train on and {validation} to validate on"
+        )
 
     def due(self, step: int) -> Due:
         """What follows `step`."""

@@ -17,6 +17,7 @@ TABLES = {
         [row for frame, face in enumerate(WIDE) for row in ([frame, *face], [""] * 205, [])],
     ),
     "axis by axis": ([f"{a}_{p}" for a in "XYZ" for p in range(68)], POINTS.mT.reshape(4, -1)),
+    "a title": (["Landmarks", *[""] * 203], [[""] * 204, NAMES, *WIDE]),
     "no header": (None, WIDE),
     "pandas": (["", *range(204)], [[frame, *face] for frame, face in enumerate(WIDE)]),
     "a row a point": (["frame", "point", "x", "y", "z"], LONG),
@@ -34,6 +35,12 @@ def test_every_table_keeps_the_missing_frame_in_its_place(tmp_path, form):
     assert_allclose(
         read_landmarks(write_table(tmp_path / "a.csv", *TABLES[form]), [68]).points, POINTS
     )
+
+
+def test_a_header_that_lacks_a_column_is_not_taken_for_a_title(tmp_path):
+    table = write_table(tmp_path / "a.csv", ["frame", *NAMES[:-1]], POINTS.reshape(4, -1))
+    with pytest.raises(ValueError, match="no header line found"):
+        read_landmarks(table, [68])
 
 
 def test_arrays(tmp_path):

@@ -25,6 +25,9 @@ FORMS = {
     "typed": CLEAN.replace("-2", "−2°").replace(",,,", ",n/a,NA,-").encode(),
     "aligned": b'file  yaw pitch roll\n"r\xc3\xa9 1.jpg" 10.5  -2 3\n b.jpg\nc.jpg 1000.25 0 0 \n',
     "commented header": ("#," + CLEAN + "# the end, at last\n").encode(),
+    "units and a fence": (
+        "```csv\n" + CLEAN.replace("roll\n", "roll\n,[deg],°,deg\n") + "```\n"
+    ).encode(),
     "header repeated": CLEAN.replace("c.jpg", "file,yaw,pitch,roll\nc.jpg").encode(),
 }
 
@@ -56,6 +59,10 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, form):
         ("file,yaw,pitch,roll\n\na,1,2\n", "line 3: yaw, pitch, roll must be all numbers"),
         ("file,yaw,pitch,roll\na,1,2,inf\n", "must be all numbers"),
         ('file,yaw,pitch,roll\na,"1,234",2.5,3\n', "ambiguous"),
+        (
+            "file;yaw;pitch;roll\na;1.234;2;3\nb;1,5;2;3\n",
+            "line 2, column yaw: '1.234' is ambiguous",
+        ),
         ("file,yaw,Yaw,pitch,roll\na,1,2,3,4\n", "more than one column yaw"),
         ("file,qw,qx,qy,qz\na,0,0,0,0\n", "quaternion is zero"),
         ("file,qw,qx,qy,qz,x0,y0,x1,y1\na,1,0,0,0,9,9,2,20\n", "box is empty"),

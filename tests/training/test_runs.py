@@ -139,6 +139,14 @@ def test_a_damaged_checkpoint_is_named_and_the_one_before_serves(unbroken, tmp_p
     assert_same_weights(tmp_path, unbroken)
 
 
+def test_an_old_checkpoint_that_a_kill_left_half_deleted_does_no_harm(unbroken, tmp_path):
+    train(tmp_path, steps=30)
+    for file in (tmp_path / "checkpoints/20").rglob("*METADATA"):
+        file.unlink()
+    train(tmp_path)
+    assert_same_weights(tmp_path, unbroken)
+
+
 def test_the_average_lags_the_weights_and_ones_own_network_is_left_alone(tmp_path):
     network, start = TinyNet(), tensors_of(TinyNet())["head.bias"]
     moved = []

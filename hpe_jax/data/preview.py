@@ -1,4 +1,4 @@
-"""A picture of a dataset as a recipe sees it: labelled crops, and the spread of poses."""
+"""A picture of a dataset: labelled crops, and the spread of poses."""
 
 import io
 from collections.abc import Sequence
