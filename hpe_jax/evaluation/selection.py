@@ -9,11 +9,10 @@ from hpe_jax.data.landmarks import OWN
 from hpe_jax.data.matching import match_rows
 from hpe_jax.data.sources import Source, open_datasets
 from hpe_jax.evaluation.protocols import DEFAULT_PROTOCOLS, PROTOCOLS, Protocol, Side
-from hpe_jax.geometry.boxes import is_proper
+from hpe_jax.geometry.boxes import is_proper, size_of
 from hpe_jax.io.pose_tables import boxes_in, read_file_table
 from hpe_jax.io.settings import Amount, convert
 from hpe_jax.rotations import Convention
-from hpe_jax.weights import PictureInput
 
 
 @dataclass(frozen=True)
@@ -29,7 +28,7 @@ class Selection:
     frame_list: str | None = None
     """The table of frames and boxes for the protocol biwi-subset."""
     min_size: Amount = 0.0
-    """Leave out heads whose crop, 1.5 times the box, is smaller than this in the picture (px)."""
+    """Leave out heads whose loose crop, 3 times the box, has fewer pixels a side. The paper: 320."""
 
     @staticmethod
     def take(options: dict[str, object]) -> "Selection":
@@ -74,9 +73,7 @@ class Selection:
         if self.frame_list and dataset.name == "biwi":
             dataset = _listed(dataset, Path(self.frame_list).expanduser())
         samples = choose(dataset)
-        samples = samples.select(
-            PictureInput().crop_rule.squares(samples["box"])[1] >= self.min_size
-        )
+        samples = samples.select(3 * size_of(samples["box"]).max(-1) >= self.min_size)
         if not len(samples):
             limit = f" with --min-size {self.min_size:g}" if self.min_size else ""
             purpose = "train on" if train else "score"

@@ -100,6 +100,6 @@ def test_real_sequences(real_data):
         1,
         182,
     )
-    large = Selection(min_size=150).side(dataset, train=True).samples
+    large = Selection(min_size=320).side(dataset, train=True).samples
     assert 0 < len(large) < 182
-    assert (large["box"][:, 2:] - large["box"][:, :2]).max(1).min() >= 100
+    assert (large["box"][:, 2:] - large["box"][:, :2]).max(1).min() >= 320 / 3
