@@ -14,8 +14,8 @@ from hpe_jax.evaluation import evaluate
 from hpe_jax.evaluation.entries import Frame
 from hpe_jax.evaluation.metrics import METRICS
 from hpe_jax.evaluation.selection import Selection
+from hpe_jax.io.cells import parse_number
 from hpe_jax.io.progress import note
-from hpe_jax.io.tables import parse_number
 
 _ABOVE_LIMIT = 3
 

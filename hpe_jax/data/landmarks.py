@@ -33,7 +33,7 @@ def with_landmarks(dataset: Dataset, sources: Sequence[str], layout: Layout) -> 
 
     `sources` is `dataset`, `facemesh:MODEL_FILE`, or files whose rows name their pictures.
     """
-    if list(sources) == [OWN]:
+    if list(sources) in ([], [OWN]):
         points, origin = None, OWN
     elif len(sources) == 1 and sources[0].lower().startswith(_LANDMARKER):
         path = Path(sources[0][len(_LANDMARKER) :]).expanduser()

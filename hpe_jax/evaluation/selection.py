@@ -28,18 +28,14 @@ class Selection:
     frame_list: str | None = None
     """The table of frames and boxes for the protocol biwi-subset."""
     min_size: Amount = 0.0
-    """Leave out heads whose loose crop, 3 times the box, has fewer pixels a side. The paper: 320."""
+    """Leave out heads whose loose crop, 3 times the box, is smaller (px). The paper takes 320."""
 
     @staticmethod
     def take(options: dict[str, object]) -> "Selection":
         """Remove the options that belong here from a function's keywords, and check them."""
         given = {key: options.pop(key) for key in Selection.__dataclass_fields__ if key in options}
-        if isinstance(landmarks := given.get("landmarks"), str | Path):
-            landmarks = [landmarks]
-        if isinstance(landmarks, list | tuple):
-            given["landmarks"] = [str(source) for source in landmarks] or [OWN]
-        if given.get("frame_list"):
-            given["frame_list"] = str(given["frame_list"])
+        if isinstance(given.get("landmarks"), str | Path):
+            given["landmarks"] = [given["landmarks"]]
         selection = convert(given, Selection, "options")
         if selection.protocol and selection.protocol.lower() not in PROTOCOLS:
             raise ValueError(

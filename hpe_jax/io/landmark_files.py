@@ -9,8 +9,9 @@ from pathlib import Path
 
 import numpy as np
 
+from hpe_jax.io.cells import parse_number
 from hpe_jax.io.pose_tables import landmark_columns, landmarks_in
-from hpe_jax.io.tables import Table, parse_number, read_table
+from hpe_jax.io.tables import Table, read_table
 
 _FRAME_COLUMNS = ("frame", "frame_id", "frame_index", "frame_number")
 _TIME_COLUMNS = ("time", "timestamp")

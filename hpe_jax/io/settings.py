@@ -1,5 +1,6 @@
 """Checked settings: frozen dataclasses whose fields carry their limits."""
 
+import os
 import re
 from dataclasses import asdict
 from pathlib import Path
@@ -21,7 +22,7 @@ T = TypeVar("T")
 def convert(values: Any, kind: type[T], source: object) -> T:
     """Plain values as a `kind`; `source` is where they came from, for the error message."""
     try:
-        return msgspec.convert(values, kind)
+        return msgspec.convert(msgspec.to_builtins(values, enc_hook=_plain), kind)
     except msgspec.ValidationError as error:
         reason = re.sub(r"(.*) - at `\$\.(.*)`", r"\2: \1", str(error))
         raise ValueError(f"{source}: {reason}") from None
@@ -30,6 +31,13 @@ def convert(values: Any, kind: type[T], source: object) -> T:
 def changed(settings: Any, changes: dict[str, Any], source: object) -> Any:
     """Like `dataclasses.replace`, with every type and limit checked."""
     return convert(asdict(settings) | changes, type(settings), source)
+
+
+def _plain(value: Any) -> Any:
+    """Paths and NumPy values are as good as strings and numbers."""
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    return value.tolist() if hasattr(value, "tolist") else repr(value)
 
 
 def read_json(path: Path) -> dict[str, Any]:

@@ -4,7 +4,6 @@ import csv
 import gzip
 import io
 import re
-import unicodedata
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -15,13 +14,18 @@ from typing import NamedTuple
 import charset_normalizer
 import numpy as np
 
+from hpe_jax.io.cells import (
+    decimal_mark,
+    is_blank,
+    is_units,
+    may_be_thousands,
+    parse_number,
+    text_of,
+    to_cell,
+)
+
 _SEPARATORS = ",;\t| "
 _HEADER_LINES = 50
-_BLANKS = {"", "na", "n/a", "#n/a", "nan", "none", "null", "-", "–", "—"}
-_NUMBER_SPELLINGS = str.maketrans({"−": "-", "–": "-", **dict.fromkeys("°º'’ \u00a0\u202f")})
-_THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2}[,.]\d{3}")
-_UNITS = {"°", "deg", "degree", "degrees", "px", "pixel", "pixels", "mm", "s"}
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _ALIASES = {
     alias: name
     for name, aliases in {
@@ -65,15 +69,14 @@ class Table:
         return self.header.index(name)
 
     def without_empty_rows(self) -> "Table":
-        kept = [i for i, row in enumerate(self.rows) if not all(map(_is_blank, row))]
+        kept = [i for i, row in enumerate(self.rows) if not all(map(is_blank, row))]
         return Table(
             self.path, self.header, [self.rows[i] for i in kept], [self.lines[i] for i in kept]
         )
 
     def text(self, name: str) -> list[str]:
         column = self.index(name)
-        cells = (row[column].strip() for row in self.rows)
-        return [c[1:] if c[:1] == "'" and c[1:].startswith(_FORMULA_STARTS) else c for c in cells]
+        return [text_of(row[column]) for row in self.rows]
 
     def numbers(self, columns: Sequence[str | int]) -> np.ndarray:
         """(rows, columns) floats, NaN where a cell is empty. A decimal comma is understood."""
@@ -87,16 +90,14 @@ class Table:
                 awkward.append(number)
         if awkward:
             cells = (row[i] for row in self.rows for i in indices)
-            marks = {
-                _decimal_mark(cell) for cell in cells if not _THOUSANDS.fullmatch(cell.strip())
-            }
+            marks = {decimal_mark(cell) for cell in cells if not may_be_thousands(cell)}
             for number in range(len(self.rows)) if "," in marks else awkward:
                 values[number] = [self._number(number, i, marks) for i in indices]
         return values
 
     def _number(self, row: int, column: int, decimal_marks: set[str]) -> float:
         cell = self.rows[row][column]
-        if _THOUSANDS.fullmatch(cell.strip()) and decimal_marks - {"", _decimal_mark(cell)}:
+        if may_be_thousands(cell) and decimal_marks - {"", decimal_mark(cell)}:
             problem = (
                 "is ambiguous beside the table's other decimal mark; remove thousands separators"
             )
@@ -106,18 +107,6 @@ class Table:
             return number
         name = self.header[column] if self.header else column + 1
         raise ValueError(f"{self.where(row)}, column {name}: {cell!r} {problem}")
-
-
-def parse_number(cell: str) -> float | None:
-    """NaN for an empty cell, and None for text."""
-    if _is_blank(cell):
-        return np.nan
-    cell = unicodedata.normalize("NFKC", cell.translate(_NUMBER_SPELLINGS))
-    thousands = "," if _decimal_mark(cell) == "." else "."
-    try:
-        return float(cell.replace(thousands, "").replace(",", "."))
-    except ValueError:
-        return None
 
 
 def read_table(
@@ -134,22 +123,15 @@ def read_table(
     text = _read_text(path)
     start = _find_start(text, path, lambda cells: is_header(_column_names(cells)))
     header = _column_names(start.cells) if start else []
+    start = start or _find_bare_start(text, path, is_data)
     if start is None:
-        start = _find_start(text, path, is_data)
-        # A full line of text above the numbers is a header that was not understood, not a title.
-        above = (
-            takewhile(lambda row: row[0] < start.line, _rows(text, start.separator, path))
-            if start
-            else ()
-        )
-        if start is None or any(_filled(cells) >= len(start.cells) for _, cells in above):
-            raise ValueError(f"{path}: no header line found; expected {expected}")
+        raise ValueError(f"{path}: no header line found; expected {expected}")
     numbered = [
         (line, cells)
         for line, cells in _rows(text, start.separator, path)
         if line >= start.line and not _is_comment(cells) and not (header and cells == start.cells)
     ]
-    if header and numbered and _is_units(numbered[0][1]):
+    if header and numbered and is_units(numbered[0][1]):
         del numbered[0]
     if not numbered:
         raise ValueError(f"{path}: has a header but no rows")
@@ -169,17 +151,9 @@ def read_table(
 
 
 def format_rows(rows: Iterable[Sequence[object]]) -> str:
-    """CSV text. NaN and None are empty cells, and text never becomes a spreadsheet formula."""
-
-    def cell(value: object) -> object:
-        if isinstance(value, str):
-            return f"'{value}" if value.startswith(_FORMULA_STARTS) else value
-        if isinstance(value, float | np.floating):
-            return f"{value:.7g}" if value == value else ""
-        return value
-
+    """CSV text."""
     text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(map(cell, row) for row in rows)
+    csv.writer(text, lineterminator="\n").writerows(map(to_cell, row) for row in rows)
     return text.getvalue()
 
 
@@ -200,19 +174,12 @@ def _find_start(text: str, path: Path, accept: Callable[[list[str]], bool]) -> _
     return min(starts, key=lambda s: (s.line, s.separator == " ", -len(s.cells)), default=None)
 
 
-def _is_blank(cell: str) -> bool:
-    return cell.strip().lower() in _BLANKS
-
-
-def _decimal_mark(cell: str) -> str:
-    """Of a comma and a point, the later one; empty if there is neither."""
-    place = max(cell.rfind(","), cell.rfind("."))
-    return cell[place] if place >= 0 else ""
-
-
-def _is_units(cells: list[str]) -> bool:
-    words = {cell.strip(" ()[]").lower() for cell in cells}
-    return bool(words & _UNITS) and words <= _UNITS | _BLANKS
+def _find_bare_start(text: str, path: Path, is_data: Callable[[list[str]], bool]) -> _Start | None:
+    if (start := _find_start(text, path, is_data)) is None:
+        return None
+    # A full line of text above the numbers is a header that was not understood, not a title.
+    above = takewhile(lambda row: row[0] < start.line, _rows(text, start.separator, path))
+    return None if any(_filled(cells) >= len(start.cells) for _, cells in above) else start
 
 
 def _read_text(path: Path) -> str:

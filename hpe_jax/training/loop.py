@@ -22,6 +22,8 @@ from hpe_jax.weights import Model
 from hpe_jax.weights.config import Batch
 from hpe_jax.weights.folder import RUN_MODEL
 
+_UNSAVED_SECONDS = 300
+
 
 def run_steps(plan: Plan, first: Model, run: Path, checkpoints: Checkpoints) -> None:
     """Train from the newest checkpoint, or else from the weights of `first`, to the last step.
@@ -45,13 +47,15 @@ def run_steps(plan: Plan, first: Model, run: Path, checkpoints: Checkpoints) -> 
         progress_bar() as bar,
     ):
         task = bar.add_task("Training", total=plan.steps, completed=saved)
-        logged, clock = saved, time.monotonic()
+        logged, clock, saved_at = saved, time.monotonic(), time.monotonic()
         for block, start, step in _stretches(plan, blocks, saved, batches.block_steps):
             state, loss = train_steps(state, block, step - start)
             losses.append(loss)
             bar.update(task, completed=step)
             due, leaving = plan.due(step), is_preempted() and step < plan.steps
-            saving = due.save or leaving
+            # Hosts' clocks disagree, so only a lone one can save by the time.
+            overdue = jax.process_count() == 1 and time.monotonic() - saved_at > _UNSAVED_SECONDS
+            saving = due.save or leaving or (due.log and overdue)
             if not (due.log or saving):
                 continue
             # Only here does the host wait for the devices.
@@ -76,7 +80,7 @@ def run_steps(plan: Plan, first: Model, run: Path, checkpoints: Checkpoints) -> 
                 # The model goes first: a kill in between repeats these steps and writes it again.
                 best.save(run / RUN_MODEL)
                 checkpoints.save(step, state, best.score)
-                saved = step
+                saved, saved_at = step, time.monotonic()
             if saving or (due.validate and bar.disable):
                 note(_summary(step, plan.steps, row))
             if leaving:

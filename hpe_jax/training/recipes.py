@@ -43,7 +43,7 @@ class Running:
     log_every: Count = 50
     """Steps between lines of metrics.jsonl."""
     checkpoint_every: Count = 500
-    """Steps between checkpoints."""
+    """Steps between checkpoints. A single host also saves at the first log after five minutes."""
     workers: Whole = 0
     """Processes that load batches. At 0, threads do."""
 

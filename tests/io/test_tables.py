@@ -8,8 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
+from hpe_jax.io.cells import parse_number
 from hpe_jax.io.pose_tables import boxes_in, landmark_columns, poses_in, read_pose_table
-from hpe_jax.io.tables import format_rows, parse_number
+from hpe_jax.io.tables import format_rows
 
 CLEAN = "file,yaw,pitch,roll\nré 1.jpg,10.5,-2,3\nb.jpg,,,\nc.jpg,1000.25,0,0\n"
 SEMICOLONS = CLEAN.replace(",", ";").replace(".5", ",5").replace("1000.25", "1.000,25")
@@ -74,6 +75,11 @@ def test_a_bad_table_is_refused_by_place_and_cause(tmp_path, content, message):
     with pytest.raises(ValueError, match=rf"t\.csv.*{message}"):
         table = table_of(tmp_path, content)
         poses_in(table, "300w_lp"), boxes_in(table)
+
+
+@pytest.mark.parametrize("name", ["顔写真.jpg", "лицо.jpg", "👩‍💻 ✅.jpg", "Ærø ñ ß.jpg", "é"])
+def test_names_in_any_script(tmp_path, name):
+    assert table_of(tmp_path, f"file,yaw,pitch,roll\n{name},1,2,3\n").text("file") == [name]
 
 
 def test_angles_need_their_convention(tmp_path):

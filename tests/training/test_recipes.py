@@ -49,7 +49,7 @@ def test_gads_learns_from_a_detectors_file_with_ones_own_layout(tmp_path):
     (tmp_path / "mine.json").write_text(json.dumps(layout))
     source = {"landmarks": tmp_path / "found.npz"}
     settings = {
-        "layout": str(tmp_path / "mine.json"),
+        "layout": tmp_path / "mine.json",
         "output": "6d",
         "loss": "geodesic",
         "dropout": 0.01,

@@ -107,6 +107,12 @@ def test_a_different_recipe_is_refused_and_changes_nothing(unbroken, change, mes
     assert ((unbroken / "recipe.json").read_text(), log_of(unbroken)) == before
 
 
+def test_a_slow_run_saves_by_the_clock(tmp_path, monkeypatch):
+    monkeypatch.setattr("hpe_jax.training.loop._UNSAVED_SECONDS", 0)
+    train(tmp_path, steps=7, checkpoint_every=500)
+    assert sorted(path.name for path in (tmp_path / "checkpoints").iterdir()) == ["5", "7"]
+
+
 def test_two_runs_cannot_share_a_folder(tmp_path):
     with locked(tmp_path), pytest.raises(OSError, match="another run"):
         train(tmp_path)
