@@ -11,8 +11,8 @@ from itertools import islice, takewhile
 from pathlib import Path
 from typing import NamedTuple
 
-import charset_normalizer
 import numpy as np
+from bs4 import UnicodeDammit
 
 from hpe_jax.io.cells import (
     decimal_mark,
@@ -190,12 +190,10 @@ def _read_text(path: Path) -> str:
         data = gzip.decompress(data) if path.suffix.lower() == ".gz" else data
     except (OSError, EOFError, zlib.error):
         raise ValueError(f"{path}: not a gzip file, or a truncated one") from None
-    text = charset_normalizer.from_bytes(
-        data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0
-    ).best()
-    if text is None or "\0" in str(text):
+    text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup
+    if text is None or "\0" in text:
         raise ValueError(f"{path}: not a text table; save it as CSV")
-    return str(text)
+    return text
 
 
 def _rows(text: str, separator: str, path: Path) -> Iterator[tuple[int, list[str]]]:

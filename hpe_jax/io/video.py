@@ -15,7 +15,7 @@ def read_frames(
     try:
         with av.open(file, "r") as container:
             stream = container.streams.video[0]
-            stream.thread_type = "AUTO"
+            stream.codec_context.thread_type = "AUTO"
             for number, frame in zip(range(last + 1), container.decode(stream), strict=False):
                 if number in wanted:
                     yield number, frame.to_ndarray(format="rgb24")
