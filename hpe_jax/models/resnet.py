@@ -3,7 +3,9 @@
 from functools import reduce
 from typing import Literal
 
+import jax
 import jax.numpy as jnp
+import numpy as np
 from flax import nnx
 from flax.typing import Dtype
 from jaxtyping import Array, Float
@@ -11,21 +13,33 @@ from jaxtyping import Array, Float
 Backbone = Literal["resnet18", "resnet34", "resnet50"]
 
 
-def _conv(
-    inputs: int, outputs: int, size: int, stride: int, dtype: Dtype, rngs: nnx.Rngs
-) -> nnx.Conv:
-    # Flax's "SAME" pads one side only at stride 2, which does not match the ImageNet weights.
-    return nnx.Conv(
-        inputs,
-        outputs,
-        (size, size),
-        stride,
-        padding=size // 2,
-        use_bias=False,
-        kernel_init=nnx.initializers.variance_scaling(2.0, "fan_out", "normal"),
-        dtype=dtype,
-        rngs=rngs,
-    )
+class Conv(nnx.Module):
+    """A square convolution without bias, padded on both sides as the ImageNet weights expect."""
+
+    def __init__(
+        self, inputs: int, outputs: int, size: int, stride: int, dtype: Dtype, rngs: nnx.Rngs
+    ) -> None:
+        initializer = nnx.initializers.variance_scaling(2.0, "fan_out", "normal")
+        self.kernel = nnx.Param(
+            initializer(rngs.params(), (size, size, inputs, outputs), jnp.float32)
+        )
+        self.stride, self.dtype = stride, dtype
+
+    def __call__(self, x: Array) -> Array:
+        x, kernel = x.astype(self.dtype), self.kernel[...].astype(self.dtype)
+        size, stride, (_, height, width, _) = len(kernel), self.stride, x.shape
+        padding = [(size // 2, size // 2)] * 2
+        if size != 3 or max(height, width) > size * stride:
+            axes = ("NHWC", "HWIO", "NHWC")
+            return jax.lax.conv_general_dilated(
+                x, kernel, (stride, stride), padding, dimension_numbers=axes
+            )
+        # The result is no larger than the kernel. XLA takes up to 100 times as long over that.
+        x = jnp.pad(x, [(0, 0), *padding, (0, 0)])
+        taps = [
+            x[:, i : i + height : stride, j : j + width : stride] for i, j in np.ndindex(size, size)
+        ]
+        return jnp.concatenate(taps, -1) @ kernel.reshape(-1, kernel.shape[-1])
 
 
 def _norm(features: int, dtype: Dtype, rngs: nnx.Rngs) -> nnx.BatchNorm:
@@ -35,7 +49,7 @@ def _norm(features: int, dtype: Dtype, rngs: nnx.Rngs) -> nnx.BatchNorm:
 def _shortcut(inputs: int, outputs: int, stride: int, dtype: Dtype, rngs: nnx.Rngs) -> nnx.List:
     if stride == 1 and inputs == outputs:
         return nnx.List()
-    return nnx.List([_conv(inputs, outputs, 1, stride, dtype, rngs), _norm(outputs, dtype, rngs)])
+    return nnx.List([Conv(inputs, outputs, 1, stride, dtype, rngs), _norm(outputs, dtype, rngs)])
 
 
 def _chain(layers: nnx.List, x: Array) -> Array:
@@ -51,10 +65,10 @@ class BasicBlock(nnx.Module):
 
     def __init__(self, inputs: int, width: int, stride: int, dtype: Dtype, rngs: nnx.Rngs) -> None:
         self.conv1, self.bn1 = (
-            _conv(inputs, width, 3, stride, dtype, rngs),
+            Conv(inputs, width, 3, stride, dtype, rngs),
             _norm(width, dtype, rngs),
         )
-        self.conv2, self.bn2 = _conv(width, width, 3, 1, dtype, rngs), _norm(width, dtype, rngs)
+        self.conv2, self.bn2 = Conv(width, width, 3, 1, dtype, rngs), _norm(width, dtype, rngs)
         self.downsample = _shortcut(inputs, width, stride, dtype, rngs)
 
     def __call__(self, x: Array) -> Array:
@@ -69,12 +83,12 @@ class Bottleneck(nnx.Module):
 
     def __init__(self, inputs: int, width: int, stride: int, dtype: Dtype, rngs: nnx.Rngs) -> None:
         outputs = width * self.expansion
-        self.conv1, self.bn1 = _conv(inputs, width, 1, 1, dtype, rngs), _norm(width, dtype, rngs)
+        self.conv1, self.bn1 = Conv(inputs, width, 1, 1, dtype, rngs), _norm(width, dtype, rngs)
         self.conv2, self.bn2 = (
-            _conv(width, width, 3, stride, dtype, rngs),
+            Conv(width, width, 3, stride, dtype, rngs),
             _norm(width, dtype, rngs),
         )
-        self.conv3, self.bn3 = _conv(width, outputs, 1, 1, dtype, rngs), _norm(outputs, dtype, rngs)
+        self.conv3, self.bn3 = Conv(width, outputs, 1, 1, dtype, rngs), _norm(outputs, dtype, rngs)
         self.downsample = _shortcut(inputs, outputs, stride, dtype, rngs)
 
     def __call__(self, x: Array) -> Array:
@@ -96,7 +110,7 @@ class ResNet(nnx.Module):
     def __init__(self, name: Backbone, *, dtype: Dtype = jnp.float32, rngs: nnx.Rngs) -> None:
         self.name = name
         block, depths = _STAGES[name]
-        self.conv1, self.bn1 = _conv(3, 64, 7, 2, dtype, rngs), _norm(64, dtype, rngs)
+        self.conv1, self.bn1 = Conv(3, 64, 7, 2, dtype, rngs), _norm(64, dtype, rngs)
         self.features = 64
         stages = []
         for stage, depth in enumerate(depths):
