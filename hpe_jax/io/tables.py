@@ -165,7 +165,7 @@ class _Start(NamedTuple):
 
 def _find_start(text: str, path: Path, accept: Callable[[list[str]], bool]) -> _Start | None:
     """The earliest line that is accepted, split by the separator that gives it the most cells."""
-    starts = []
+    starts: list[_Start] = []
     for separator in _SEPARATORS:
         rows = islice(_rows(text, separator, path), _HEADER_LINES)
         starts += islice(
