@@ -5,6 +5,7 @@ from hpe_jax_datasets.biwi import Biwi
 from hpe_jax_datasets.builder import HeadPoseBuilder
 from hpe_jax_datasets.csv_table import CsvTable
 from hpe_jax_datasets.panoptic import Panoptic
+from hpe_jax_datasets.rendered import Rendered
 from hpe_jax_datasets.the300w_lp import The300wLp
 from hpe_jax_datasets.toy import Toy
 
@@ -14,6 +15,7 @@ BUILDERS: dict[str, type[HeadPoseBuilder]] = {
     "biwi": Biwi,
     "panoptic": Panoptic,
     "csv": CsvTable,
+    "rendered": Rendered,
     "toy": Toy,
 }
 
@@ -24,6 +26,7 @@ __all__ = [
     "CsvTable",
     "HeadPoseBuilder",
     "Panoptic",
+    "Rendered",
     "The300wLp",
     "Toy",
 ]

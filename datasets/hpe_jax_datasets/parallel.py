@@ -12,6 +12,8 @@ import loky
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 
+_ONE_CORE_EACH = {"JAX_PLATFORMS": "cpu", "OPENBLAS_NUM_THREADS": "1", "LP_NUM_THREADS": "0"}
+
 
 def results_of(
     work: Callable[[Job], Iterable[Result]], jobs: Iterable[Job], processes: bool
@@ -20,7 +22,7 @@ def results_of(
     cores = loky.cpu_count()
     # Unlike multiprocessing, loky does not run the user's script again in each process.
     pool: Executor = (
-        loky.ProcessPoolExecutor(cores, timeout=30, env={"JAX_PLATFORMS": "cpu"})
+        loky.ProcessPoolExecutor(cores, timeout=30, env=_ONE_CORE_EACH)
         if processes
         else ThreadPoolExecutor(cores)
     )

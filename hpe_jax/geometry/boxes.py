@@ -17,7 +17,7 @@ def size_of(boxes: np.ndarray) -> np.ndarray:
     return boxes[..., 2:] - boxes[..., :2]
 
 
-def square_at(centre: np.ndarray, side: float) -> np.ndarray:
+def square_at(centre: np.ndarray, side: np.ndarray | float) -> np.ndarray:
     return np.concatenate([centre - side / 2, centre + side / 2], -1)
 
 

@@ -9,6 +9,27 @@ import cv2
 import numpy as np
 from PIL import Image, ImageOps
 
+_ENDINGS = (
+    ".jpg",
+    ".jpeg",
+    ".jfif",
+    ".png",
+    ".webp",
+    ".bmp",
+    ".tif",
+    ".tiff",
+    ".heic",
+    ".heif",
+    ".avif",
+    ".ppm",
+    ".pgm",
+)
+
+
+def is_picture(name: str | os.PathLike[str]) -> bool:
+    """Whether a file's name is that of a picture."""
+    return os.fspath(name).lower().endswith(_ENDINGS)
+
 
 def decode_picture(data: bytes, name: object) -> np.ndarray:
     """The (height, width, 3) pixels of an encoded picture; `name` is for the error message."""

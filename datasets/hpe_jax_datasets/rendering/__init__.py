@@ -1,0 +1,1 @@
+"""The head renderer behind the `rendered` dataset. It needs the `render` extra."""
