@@ -5,7 +5,9 @@ from hpe_jax_datasets.biwi import Biwi
 from hpe_jax_datasets.builder import HeadPoseBuilder
 from hpe_jax_datasets.csv_table import CsvTable
 from hpe_jax_datasets.panoptic import Panoptic
+from hpe_jax_datasets.pictures import Pictures, Scenes
 from hpe_jax_datasets.rendered import Rendered
+from hpe_jax_datasets.scut_head import ScutHead
 from hpe_jax_datasets.the300w_lp import The300wLp
 from hpe_jax_datasets.toy import Toy
 
@@ -16,6 +18,9 @@ BUILDERS: dict[str, type[HeadPoseBuilder]] = {
     "panoptic": Panoptic,
     "csv": CsvTable,
     "rendered": Rendered,
+    "scut_head": ScutHead,
+    "pictures": Pictures,
+    "scenes": Scenes,
     "toy": Toy,
 }
 
@@ -26,7 +31,10 @@ __all__ = [
     "CsvTable",
     "HeadPoseBuilder",
     "Panoptic",
+    "Pictures",
     "Rendered",
+    "Scenes",
+    "ScutHead",
     "The300wLp",
     "Toy",
 ]

@@ -33,6 +33,7 @@ class HeadPoseBuilder(tfds.core.GeneratorBasedBuilder):
     VERSION = tfds.core.Version("1.0.0")
     TERMS: ClassVar[str]
     """Whom to credit, and what the data may be used for."""
+    HAS_HEADS: ClassVar[bool] = True
 
     def __init__(self, source: str | os.PathLike[str] = "", *, data_dir: str | Path) -> None:
         self.source = source

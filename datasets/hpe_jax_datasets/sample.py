@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 import numpy as np
 import tensorflow_datasets as tfds
 
+NO_POSE = np.full((3, 3), np.nan)
+
 
 @dataclass(frozen=True)
 class Sample:
@@ -17,7 +19,7 @@ class Sample:
     image: bytes
     """The encoded picture, or the part of it round the head."""
     rotation: np.ndarray
-    """Head to camera coordinates."""
+    """Head to camera coordinates; `NO_POSE` in an unlabelled dataset."""
     box: np.ndarray
     """The face's box: that of its 68 landmarks, wherever those are known."""
     landmarks: np.ndarray = field(default_factory=lambda: np.full((68, 3), np.nan))

@@ -26,6 +26,8 @@ class Run:
     """Scored and logged at every validation, but never used to choose the model."""
     init: str | None = None
     """A model to fine-tune. Its network and crop take the place of the recipe's."""
+    teacher: str | None = None
+    """A model like compact360, which labels the datasets that have no poses."""
 
 
 def main(arguments: Sequence[str]) -> int:

@@ -6,8 +6,11 @@ import cv2
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from hpe_jax.data.dataset import Dataset
 from hpe_jax.geometry.crop import crop_transform
 from hpe_jax.io.settings import Amount, Fraction, Probability
+
+_LUMA = np.array([[0.299, 0.587, 0.114]])
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,38 @@ class Framing:
 
 
 @dataclass(frozen=True)
+class Search:
+    """Crops as a model meets them before it has found the head."""
+
+    loose: Probability = 0.25
+    """The chance of a crop 0.55–2.3 times as large, up to 27% off centre, now and then at any roll."""
+    stray: Probability = 0.05
+    """The chance of a crop beside the head or of a small part of it, which shows no head."""
+
+    def transforms(
+        self,
+        framing: Framing,
+        centre: np.ndarray,
+        side: np.ndarray,
+        size: int,
+        rng: np.random.Generator,
+        *,
+        all_stray: bool,
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Like the framing's transforms, and which of them are stray."""
+        count = len(side)
+        is_stray = (rng.random(count) < self.stray) | all_stray
+        is_loose = (rng.random(count) < self.loose) & ~is_stray
+        zoom = np.exp(rng.uniform(*np.log(np.where(is_stray, [[0.12], [0.9]], [[0.55], [2.3]]))))
+        reach = np.where(is_stray, 0.35 if all_stray else 0.1 + zoom, 0.27 * zoom)
+        moved = centre + (side * reach)[:, None] * rng.uniform(-1, 1, (count, 2))
+        angle = np.where(rng.random(count) < 0.1, 180, 30) * rng.uniform(-1, 1, count)
+        far = crop_transform(moved, side * zoom, size, angle, rng.random(count) < framing.flip)
+        near = framing.transforms(centre, side, size, rng)
+        return np.where((is_stray | is_loose)[:, None, None], far, near), is_stray
+
+
+@dataclass(frozen=True)
 class Paint:
     """Random changes to each crop's pixels."""
 
@@ -51,6 +86,8 @@ class Paint:
     """Contrast changes by up to this fraction."""
     rgb_shift: Amount = 0.08
     """Each channel moves by up to this fraction of white."""
+    grey: Probability = 0.0
+    """The chance that colours fade, in half of the cases to black and white."""
 
     def apply(self, crops: np.ndarray, rng: np.random.Generator, count: int, rows: slice) -> None:
         """Occlude, blur and recolour uint8 crops, in place, as `rows` of a batch of `count`."""
@@ -72,6 +109,10 @@ class Paint:
         tables = levels.round().clip(0, 255).astype(np.uint8)
         for crop, table in zip(crops, tables, strict=True):
             cv2.LUT(crop, table[None], dst=crop)
+        for row in np.flatnonzero(rng.random(count) < self.grey).tolist():
+            kept = max(0, rng.uniform(-1, 1))
+            if row in by_row:
+                cv2.transform(by_row[row], kept * np.eye(3) + (1 - kept) * _LUMA, dst=by_row[row])
 
 
 @dataclass(frozen=True)
@@ -116,3 +157,19 @@ class Augmentation:
     framing: Framing
     paint: Paint | None = None
     cloud: Cloud | None = None
+    search: Search | None = None
+
+    def crops(
+        self,
+        samples: Dataset,
+        transforms: np.ndarray,
+        size: int,
+        rng: np.random.Generator,
+        rows: slice,
+        onto: np.ndarray | None = None,
+    ) -> np.ndarray:
+        """The painted crops of `rows`, as they would come out in the whole batch."""
+        crops = samples.select(rows).crops(transforms[rows], size, onto)
+        if self.paint:
+            self.paint.apply(crops, rng, len(samples), rows)
+        return crops

@@ -1,14 +1,14 @@
 """A dataset in memory: labels as columns, and pictures read one at a time."""
 
 import hashlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 
 from hpe_jax.geometry.crop import warp
-from hpe_jax.io.progress import note
+from hpe_jax.io.progress import note, progress_bar
 
 
 @dataclass(frozen=True)
@@ -26,11 +26,15 @@ class Dataset:
     identity: str = ""
     """The `digest` of all samples, as they were read."""
     has_pictures: bool = True
+    has_heads: bool = True
+    """False for scenes without people, whose boxes are round the whole picture."""
     pictures_key: str | None = None
     """Changes when the pictures do; None if that cannot be known."""
     notes: tuple[str, ...] = ()
     """What the builder left out or had to assume."""
     landmark_origin: str | None = None
+    teacher: str | None = None
+    """Identifies the model that gave the poses, if they are model-labelled."""
 
     @classmethod
     def of(
@@ -86,19 +90,43 @@ class Dataset:
         """All the samples that these were selected from."""
         return replace(self, rows=np.arange(len(self.columns["file"])))
 
+    @property
+    def has_poses(self) -> bool:
+        return bool(np.isfinite(self["rotation"]).all())
+
     def seen_rotations(self) -> np.ndarray:
         """The poses as crops show them: relative to the viewing ray."""
         return self["ray"].mT @ self["rotation"]
 
-    def crops(self, transforms: np.ndarray, size: int) -> np.ndarray:
+    def crops(
+        self, transforms: np.ndarray, size: int, onto: np.ndarray | None = None
+    ) -> np.ndarray:
         """Each sample's crop, by (n, 2, 3) transforms from the pixels of the original pictures."""
         placement = self["placement"][..., None]
         linear, offset = transforms[..., :2], transforms[..., 2:]
         stored = np.concatenate([linear * placement[:, 2:], offset + linear @ placement[:, :2]], -1)
         crops = np.empty((len(self), size, size, 3), np.uint8)
         for index, row in enumerate(self.rows):
-            crops[index] = warp(self.read_picture(int(row)), stored[index], size)
+            behind = None if onto is None else onto[index]
+            crops[index] = warp(self.read_picture(int(row)), stored[index], size, behind)
         return crops
+
+    def chunks(self, size: int, description: str) -> Iterator[Self]:
+        """The samples, a few at a time, under a progress bar."""
+        with progress_bar() as bar:
+            for start in bar.track(range(0, len(self), size), description=description):
+                yield self.select(slice(start, start + size))
+
+    def stored(self) -> tuple[list[np.ndarray], np.ndarray]:
+        """The stored pictures, and the boxes in their pixels."""
+        origin, pixel = np.split(self["placement"], [2], 1)
+        pictures = [self.read_picture(int(row)) for row in self.rows]
+        return pictures, (self["box"] - np.tile(origin, 2)) / pixel
+
+    def in_original(self, points: np.ndarray) -> np.ndarray:
+        """(n, count, 3) points, from the stored pictures' pixels to the originals'."""
+        placement = self["placement"][:, None]
+        return (points * placement[..., 2:] + placement * (1, 1, 0)).astype(np.float32)
 
     def digest(self) -> str:
         """Identifies the samples and their labels, wherever the files are kept."""

@@ -10,9 +10,10 @@ import grain
 import jax
 import numpy as np
 
-from hpe_jax.data.augmentation import Augmentation
+from hpe_jax.data.augmentation import Augmentation, Framing
 from hpe_jax.data.dataset import Dataset
 from hpe_jax.data.devices import host_rows
+from hpe_jax.data.head_batches import finding_batch, reading_batch
 from hpe_jax.data.order import samples_of_step
 from hpe_jax.geometry.clouds import LandmarkInput
 from hpe_jax.geometry.crop import crop_transform, is_mirrored, transform_points, transform_rotation
@@ -44,9 +45,8 @@ def load_batch(
     batch = {}
     rotation = transform_rotation(transforms, samples.seen_rotations())
     if picture:
-        batch["images"] = samples.select(rows).crops(transforms[rows], size)
-        if augmentation and augmentation.paint:
-            augmentation.paint.apply(batch["images"], rng, len(samples), rows)
+        how = augmentation or Augmentation(Framing())
+        batch["images"] = how.crops(samples, transforms, size, rng, rows)
     if landmarks:
         points = samples["landmarks"]
         if (mirrored := is_mirrored(transforms)).any():
@@ -80,13 +80,11 @@ class TrainingBatches:
         steps, sizes = self.block_steps, [len(source) for source in self.sources]
         picks = samples_of_step(block, self.batch_size * steps, sizes, self.weights, self.seed)
         start, stop = (steps * row for row in self.rows.indices(self.batch_size)[:2])
-        inputs, parts = (self.config.picture, self.config.landmarks, self.augmentation), []
+        parts = []
         for number, (source, pick) in enumerate(zip(self.sources, picks, strict=True)):
             if max(start, 0) < min(stop, len(pick)):
                 rng = np.random.default_rng([self.seed, 1, block, number])
-                parts.append(
-                    load_batch(source.select(pick), *inputs, rng, slice(max(start, 0), stop))
-                )
+                parts.append(self._load(source.select(pick), rng, slice(max(start, 0), stop)))
             start, stop = start - len(pick), stop - len(pick)
         joined = parts[0] if len(parts) == 1 else jax.tree.map(lambda *a: np.concatenate(a), *parts)
         return {key: array.reshape(-1, steps, *array.shape[1:]) for key, array in joined.items()}
@@ -95,6 +93,15 @@ class TrainingBatches:
         """The blocks that hold steps `start` to `stop`, loaded ahead by threads or processes."""
         blocks = grain.MapDataset.range(start // self.block_steps, -(-stop // self.block_steps))
         return _prefetched(blocks.map(self), workers)
+
+    def _load(self, samples: Dataset, rng: np.random.Generator, rows: slice) -> Batch:
+        config, how = self.config, self.augmentation
+        if config.is_detector:
+            scenes = [source for source in self.sources if not source.has_heads]
+            return finding_batch(samples, config, how, rng, rows, scenes)
+        if config.head_crop:
+            return reading_batch(samples, config, how, rng, rows)
+        return load_batch(samples, config.picture, config.landmarks, how, rng, rows)
 
 
 def ordered_batches(dataset: Dataset, config: ModelConfig, batch_size: int) -> Iterator[Batch]:

@@ -32,7 +32,11 @@ def write_preview(
         chosen = dataset.select(np.sort(rng.permutation(len(dataset))[:count]))
         batch = load_batch(chosen, PictureInput(image_size=160), None, augmentation, rng)
         tiles = np.full((sheet_rows * _COLUMNS, 160, 160, 3), 255, np.uint8)
-        tiles[: len(chosen)] = [*map(with_axes, batch["images"], batch["rotation"])]
+        tiles[: len(chosen)] = (
+            [*map(with_axes, batch["images"], batch["rotation"])]
+            if dataset.has_poses
+            else batch["images"]
+        )
         axes = panel.subplot_mosaic(
             [["sheet"] * 3, list(ANGLES)], height_ratios=[1.6 * sheet_rows, 1.8]
         )
@@ -47,7 +51,7 @@ def write_preview(
         angles = np.asarray(rotations.matrix_to_euler(dataset.seen_rotations(), "yaw_first"))
         for name, values in zip(ANGLES, angles.T, strict=True):
             limit = 90 if name == "pitch" else 180
-            axes[name].hist(values, np.linspace(-limit, limit, 73))
+            axes[name].hist(values[np.isfinite(values)], np.linspace(-limit, limit, 73))
             axes[name].set(
                 xlabel=f"labelled {name} (°, yaw first)", xticks=np.linspace(-limit, limit, 5)
             )

@@ -58,6 +58,7 @@ def open_dataset(source: Source, angles: str | None = None) -> Dataset:
         source=source,
         terms=builder.TERMS,
         read_picture=_StoredPictures(builder.as_data_source("samples").data_source, folder),
+        has_heads=builder.HAS_HEADS,
         pictures_key=str(folder),
     )
     return reduce(Dataset.with_note, index["notes"], dataset)

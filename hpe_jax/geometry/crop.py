@@ -51,8 +51,10 @@ def crop_transform(
     return np.concatenate([linear, size / 2 - linear @ centre[..., None]], -1)
 
 
-def warp(image: np.ndarray, transform: np.ndarray, size: int) -> np.ndarray:
-    """The `size` × `size` crop, black outside the picture and without aliasing."""
+def warp(
+    image: np.ndarray, transform: np.ndarray, size: int, onto: np.ndarray | None = None
+) -> np.ndarray:
+    """The `size` × `size` crop, without aliasing, on black or drawn `onto` an array."""
     linear, offset = transform[:, :2], transform[:, 2]
     zoom = np.hypot(*linear[0])
     # Bilinear sampling skips pixels when it shrinks much, so first halve the part that is needed.
@@ -66,13 +68,14 @@ def warp(image: np.ndarray, transform: np.ndarray, size: int) -> np.ndarray:
         x1, y1 = np.clip(centre + reach, 0, extent).astype(int)
         image = image[y0 : y1 - (y1 - y0) % step, x0 : x1 - (x1 - x0) % step]
         if image.size == 0:
-            return np.zeros((size, size, 3), np.uint8)
+            return np.zeros((size, size, 3), np.uint8) if onto is None else onto
         for _ in range(halvings):
             image = cv2.resize(image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
         linear, offset = linear * step, offset + linear @ (x0, y0)
     # OpenCV puts pixel centres at whole numbers.
     matrix = np.column_stack([linear, offset + linear.sum(1) / 2 - 0.5])
-    return cv2.warpAffine(image, matrix, (size, size), flags=cv2.INTER_LINEAR)
+    border = cv2.BORDER_CONSTANT if onto is None else cv2.BORDER_TRANSPARENT
+    return cv2.warpAffine(image, matrix, (size, size), onto, cv2.INTER_LINEAR, border)
 
 
 def transform_points(transform: np.ndarray, points: np.ndarray) -> np.ndarray:
@@ -83,6 +86,12 @@ def transform_points(transform: np.ndarray, points: np.ndarray) -> np.ndarray:
     for axis in (0, 1):
         moved[..., axis] += transform[..., axis, 2:].astype(points.dtype)
     return moved
+
+
+def transform_squares(transform: np.ndarray, boxes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The centres and long sides, in the crop, of (..., n, 4) boxes."""
+    centres = centre_of(boxes) @ transform[..., :2].mT + transform[..., None, :, 2]
+    return centres, size_of(boxes).max(-1) * _zoom(transform)[..., 0]
 
 
 def transform_rotation(transform: np.ndarray, rotation: np.ndarray) -> np.ndarray:

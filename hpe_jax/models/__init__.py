@@ -1,6 +1,8 @@
 """Networks and losses, as pure Flax NNX modules."""
 
+from hpe_jax.models.compact import CompactConfig, CompactNet
 from hpe_jax.models.deep_set import DeepSet
+from hpe_jax.models.detector import DetectorConfig, HeadDetector
 from hpe_jax.models.gads import GADS, GADSConfig, GADSHybrid
 from hpe_jax.models.geodesic_loss import GeodesicLoss
 from hpe_jax.models.gram_schmidt import GramSchmidt
@@ -10,12 +12,16 @@ from hpe_jax.models.sixdrepnet import SixDRepNet, SixDRepNetConfig
 
 __all__ = [
     "GADS",
+    "CompactConfig",
+    "CompactNet",
     "DeepSet",
+    "DetectorConfig",
     "GADSConfig",
     "GADSHybrid",
     "GeodesicLoss",
     "GramSchmidt",
     "GroupAttention",
+    "HeadDetector",
     "ResNet",
     "SixDRepNet",
     "SixDRepNetConfig",

@@ -42,14 +42,16 @@ class Conv(nnx.Module):
         return jnp.concatenate(taps, -1) @ kernel.reshape(-1, kernel.shape[-1])
 
 
-def _norm(features: int, dtype: Dtype, rngs: nnx.Rngs) -> nnx.BatchNorm:
+def batch_norm(features: int, dtype: Dtype, rngs: nnx.Rngs) -> nnx.BatchNorm:
     return nnx.BatchNorm(features, momentum=0.9, dtype=dtype, rngs=rngs)
 
 
 def _shortcut(inputs: int, outputs: int, stride: int, dtype: Dtype, rngs: nnx.Rngs) -> nnx.List:
     if stride == 1 and inputs == outputs:
         return nnx.List()
-    return nnx.List([Conv(inputs, outputs, 1, stride, dtype, rngs), _norm(outputs, dtype, rngs)])
+    return nnx.List(
+        [Conv(inputs, outputs, 1, stride, dtype, rngs), batch_norm(outputs, dtype, rngs)]
+    )
 
 
 def _chain(layers: nnx.List, x: Array) -> Array:
@@ -66,9 +68,9 @@ class BasicBlock(nnx.Module):
     def __init__(self, inputs: int, width: int, stride: int, dtype: Dtype, rngs: nnx.Rngs) -> None:
         self.conv1, self.bn1 = (
             Conv(inputs, width, 3, stride, dtype, rngs),
-            _norm(width, dtype, rngs),
+            batch_norm(width, dtype, rngs),
         )
-        self.conv2, self.bn2 = Conv(width, width, 3, 1, dtype, rngs), _norm(width, dtype, rngs)
+        self.conv2, self.bn2 = Conv(width, width, 3, 1, dtype, rngs), batch_norm(width, dtype, rngs)
         self.downsample = _shortcut(inputs, width, stride, dtype, rngs)
 
     def __call__(self, x: Array) -> Array:
@@ -83,12 +85,18 @@ class Bottleneck(nnx.Module):
 
     def __init__(self, inputs: int, width: int, stride: int, dtype: Dtype, rngs: nnx.Rngs) -> None:
         outputs = width * self.expansion
-        self.conv1, self.bn1 = Conv(inputs, width, 1, 1, dtype, rngs), _norm(width, dtype, rngs)
+        self.conv1, self.bn1 = (
+            Conv(inputs, width, 1, 1, dtype, rngs),
+            batch_norm(width, dtype, rngs),
+        )
         self.conv2, self.bn2 = (
             Conv(width, width, 3, stride, dtype, rngs),
-            _norm(width, dtype, rngs),
+            batch_norm(width, dtype, rngs),
         )
-        self.conv3, self.bn3 = Conv(width, outputs, 1, 1, dtype, rngs), _norm(outputs, dtype, rngs)
+        self.conv3, self.bn3 = (
+            Conv(width, outputs, 1, 1, dtype, rngs),
+            batch_norm(outputs, dtype, rngs),
+        )
         self.downsample = _shortcut(inputs, outputs, stride, dtype, rngs)
 
     def __call__(self, x: Array) -> Array:
@@ -105,30 +113,40 @@ _STAGES: dict[str, tuple[type[BasicBlock] | type[Bottleneck], tuple[int, ...]]] 
 
 
 class ResNet(nnx.Module):
-    """Normalised pictures to `self.features` pooled features, computed in `dtype`."""
+    """Normalised pictures to `self.features` pooled features, computed in `dtype`.
 
-    def __init__(self, name: Backbone, *, dtype: Dtype = jnp.float32, rngs: nnx.Rngs) -> None:
-        self.name = name
+    With fewer than four `stages`, the later ones are left out.
+    """
+
+    def __init__(
+        self, name: Backbone, *, stages: int = 4, dtype: Dtype = jnp.float32, rngs: nnx.Rngs
+    ) -> None:
+        self.name, self.stages = name, stages
         block, depths = _STAGES[name]
-        self.conv1, self.bn1 = Conv(3, 64, 7, 2, dtype, rngs), _norm(64, dtype, rngs)
+        self.conv1, self.bn1 = Conv(3, 64, 7, 2, dtype, rngs), batch_norm(64, dtype, rngs)
         self.features = 64
-        stages = []
+        layers = []
         for stage, depth in enumerate(depths):
             width, blocks = 64 * 2**stage, []
-            for index in range(depth):
+            for index in range(depth if stage < stages else 0):
                 stride = 2 if stage > 0 and index == 0 else 1
                 blocks.append(block(self.features, width, stride, dtype, rngs))
                 self.features = width * block.expansion
-            stages.append(nnx.List(blocks))
-        self.layer1, self.layer2, self.layer3, self.layer4 = stages
+            layers.append(nnx.List(blocks))
+        self.layer1, self.layer2, self.layer3, self.layer4 = layers
+
+    def feature_maps(
+        self, images: Float[Array, "batch height width 3"]
+    ) -> Float[Array, "batch rows columns features"]:
+        x = _max_pool(nnx.relu(self.bn1(self.conv1(images))))
+        for stage in (self.layer1, self.layer2, self.layer3, self.layer4):
+            x = _chain(stage, x)
+        return x
 
     def __call__(
         self, images: Float[Array, "batch height width 3"]
     ) -> Float[Array, "batch features"]:
-        x = _max_pool(nnx.relu(self.bn1(self.conv1(images))))
-        for stage in (self.layer1, self.layer2, self.layer3, self.layer4):
-            x = _chain(stage, x)
-        return x.mean((1, 2), dtype=jnp.float32)
+        return self.feature_maps(images).mean((1, 2), dtype=jnp.float32)
 
 
 def _max_pool(x: Array) -> Array:

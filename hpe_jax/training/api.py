@@ -11,15 +11,17 @@ import jax
 from flax import nnx
 
 from hpe_jax.data.devices import on_primary
+from hpe_jax.data.head_batches import with_head_boxes
 from hpe_jax.data.landmarks import input_for, with_landmarks
 from hpe_jax.data.sources import Source
+from hpe_jax.data.teacher import model_labelled
 from hpe_jax.evaluation.predict import with_inputs
 from hpe_jax.evaluation.protocols import Side
 from hpe_jax.evaluation.selection import Selection
 from hpe_jax.geometry.clouds import LandmarkInput
 from hpe_jax.io.layout_files import find_layout
 from hpe_jax.io.progress import note
-from hpe_jax.models import SixDRepNet
+from hpe_jax.models import CompactConfig, CompactNet, DetectorConfig, SixDRepNet
 from hpe_jax.training.checkpoints import Checkpoints
 from hpe_jax.training.loop import run_steps
 from hpe_jax.training.plan import Plan
@@ -42,6 +44,7 @@ def train(
     mix: Sequence[float] | None = None,
     eval_data: Source | Sequence[Source] = (),
     init: PathLike | None = None,
+    teacher: PathLike | None = None,
     network: nnx.Module | None = None,
     **settings: Any,
 ) -> Model:
@@ -54,6 +57,7 @@ def train(
         mix: Each source's share of a batch; by default, its share of the samples.
         eval_data: Scored and logged at every validation, but never used to choose the model.
         init: A model to fine-tune. Its network and crop take the place of a named recipe's.
+        teacher: A model like compact360, which labels the data that has no poses.
         network: Your own Flax module, in place of the recipe's network. It is left unchanged.
         **settings: Any settings of the recipe, such as `steps=1000`, and `protocol`, `landmarks`,
             `angles`, `frame_list` and `min_size`; see `Selection`.
@@ -68,11 +72,11 @@ def train(
     parent = load_config(init) if init else None
 
     datasets, watched = selection.open(data, eval_data)
-    sides = [selection.side(dataset, train=True) for dataset in datasets]
+    sides = [_labelled(selection.side(d, train=True), recipe, teacher) for d in datasets]
     landmarks = _landmark_input(recipe, parent, sides, selection.landmarks)
     config = ModelConfig(recipe.network, recipe.picture, landmarks)
     splits = split(
-        [with_inputs(side, config, selection.landmarks) for side in sides],
+        [_for_training(side, config, selection.landmarks) for side in sides],
         recipe.fitting.validation_fraction,
         mix,
         [with_inputs(selection.side(d, train=False), config, selection.landmarks) for d in watched],
@@ -115,6 +119,25 @@ def starting_recipe(name: str, init: PathLike | None) -> Recipe:
     return replace(recipe, network=config.network, picture=config.picture)
 
 
+def _labelled(side: Side, recipe: Recipe, teacher: PathLike | None) -> Side:
+    samples, finds = side.samples, isinstance(recipe.network, DetectorConfig)
+    if not samples.has_heads and not (finds or isinstance(recipe.network, CompactConfig)):
+        raise ValueError(f"{samples.source}: only compact360 and head-detector learn from scenes")
+    if samples.has_poses or not samples.has_heads or (finds and samples.name == "scut_head"):
+        return side
+    if teacher is None or not (model := load_model(teacher)).config.head_crop:
+        raise ValueError(
+            f"{samples.source}: has no poses; name a model like compact360 as --teacher to label it"
+        )
+    return side._replace(samples=model_labelled(samples, model))
+
+
+def _for_training(side: Side, config: ModelConfig, landmarks: Sequence[str]) -> Side:
+    if config.is_detector or config.head_crop:
+        return side._replace(samples=with_head_boxes(side.samples))
+    return with_inputs(side, config, landmarks)
+
+
 def _landmark_input(
     recipe: Recipe, parent: ModelConfig | None, sides: Sequence[Side], sources: Sequence[str]
 ) -> LandmarkInput | None:
@@ -136,7 +159,7 @@ def _first_model(
     if own is not None:
         return Model(config, own)
     pretrained, given = recipe.fitting.pretrained, {}
-    if isinstance(outline, SixDRepNet) and pretrained.lower() != "none":
+    if isinstance(outline, SixDRepNet | CompactNet) and pretrained.lower() != "none":
         backbone = load_imagenet(
             outline.backbone, None if pretrained.lower() == "imagenet" else pretrained
         )

@@ -33,7 +33,7 @@ def run_steps(plan: Plan, first: Model, run: Path, checkpoints: Checkpoints) -> 
     recipe, batches = plan.recipe, plan.batches(first.config)
     rate = jax.jit(recipe.optimizer.rate(plan.steps, plan.steps_per_epoch))
     optimizer = recipe.optimizer.build(rate)
-    state, best = first_state(first, optimizer), Best(plan, first)
+    state, best = first_state(first, optimizer, recipe.fitting.frozen), Best(plan, first)
     if saved := checkpoints.latest_step():
         state, best.score = checkpoints.restore(state)
         note(f"{run}: resuming after step {saved}")

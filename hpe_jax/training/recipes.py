@@ -4,9 +4,9 @@ from dataclasses import asdict, dataclass, fields, is_dataclass, replace
 from difflib import get_close_matches
 from typing import Any, Literal, Self
 
-from hpe_jax.data.augmentation import Augmentation, Cloud, Framing, Paint
+from hpe_jax.data.augmentation import Augmentation, Cloud, Framing, Paint, Search
 from hpe_jax.io.settings import Count, Fraction, Whole, changed
-from hpe_jax.models import GADSConfig, SixDRepNetConfig
+from hpe_jax.models import CompactConfig, DetectorConfig, GADSConfig, SixDRepNetConfig
 from hpe_jax.models.losses import Loss
 from hpe_jax.training.optimizer import Optimizer
 from hpe_jax.weights.config import Network, PictureInput
@@ -20,6 +20,8 @@ class Fitting:
     """MSE and L1 compare in the output's own representation; 6D is compared as a matrix."""
     pretrained: str = "imagenet"
     """The backbone's first weights: imagenet, none, or a timm safetensors file."""
+    frozen: tuple[str, ...] = ()
+    """Layers that keep their first weights, such as backbone.layer1."""
     epochs: Count = 80
     """Passes over the training samples."""
     steps: Count | None = None
@@ -58,6 +60,7 @@ class Recipe:
     framing: Framing = Framing()
     paint: Paint | None = Paint()
     cloud: Cloud | None = None
+    search: Search | None = None
     optimizer: Optimizer = Optimizer()
     fitting: Fitting = Fitting()
     running: Running = Running()
@@ -70,7 +73,7 @@ class Recipe:
 
     @property
     def augmentation(self) -> Augmentation:
-        return Augmentation(self.framing, self.paint, self.cloud)
+        return Augmentation(self.framing, self.paint, self.cloud, self.search)
 
     def sections(self) -> dict[str, Any]:
         values = {field.name: getattr(self, field.name) for field in fields(self)}
@@ -137,6 +140,34 @@ RECIPES = {
             paint=Paint(0, 0, 0, 0, 0),
         ),
         # The bundled models. docs/models.md has their commands, times and scores.
+        Recipe(
+            "compact360",
+            CompactConfig(),
+            PictureInput(image_size=112, crop_scale=2.0),
+            Framing(rotate=0.6, rotate_deg=35, zoom=0.12, shift=0.06),
+            Paint(
+                occlusion=0.25, blur=0.25, brightness=0.15, contrast=0.35, rgb_shift=0.06, grey=0.2
+            ),
+            search=Search(),
+            optimizer=Optimizer(2e-3, "one-cycle", warmup=0.06, weight_decay=0.05),
+            fitting=Fitting(
+                # Leaving the first layers as ImageNet made them takes 40% off a step.
+                frozen=("backbone.conv1", "backbone.bn1", "backbone.layer1"),
+                steps=4000,
+                batch_size=48,
+                validation_fraction=0.03,
+                validate_every=1000,
+            ),
+        ),
+        Recipe(
+            "head-detector",
+            DetectorConfig(),
+            PictureInput(image_size=80),
+            Framing(rotate=0.3, rotate_deg=40, zoom=0.1, shift=0.35),
+            Paint(occlusion=0, blur=0.15, brightness=0.15, contrast=0.4, rgb_shift=0.06, grey=0.2),
+            optimizer=Optimizer(5e-3, "one-cycle", warmup=0.05, weight_decay=0.05),
+            fitting=Fitting(pretrained="none", steps=8000, batch_size=64, validation_fraction=0),
+        ),
         replace(_BUNDLED, name="gads-68").replace(
             layout="68-wide",
             steps=12_000,

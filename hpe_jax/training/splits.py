@@ -28,6 +28,7 @@ class Splits:
                 "digest": samples.digest(),
                 "dataset": samples.identity,
                 "landmarks": samples.landmark_origin,
+                "teacher": samples.teacher,
                 "terms": samples.terms,
             }
             for samples, protocol in self.training
@@ -37,7 +38,10 @@ class Splits:
 def split(
     sides: Sequence[Side], fraction: float, mix: Sequence[float] | None, watched: Sequence[Side]
 ) -> Splits:
-    """Hold out `fraction` of each source's groups: at least one, but never the only one."""
+    """Hold out `fraction` of each source's groups: at least one, but never the only one.
+
+    Only true labels are validated on, so a source without them is trained on whole.
+    """
     training, validation = [], []
     for samples, protocol in sides:
         if samples.landmark_origin and not (usable := has_landmarks(samples)).all():
@@ -48,7 +52,9 @@ def split(
             samples = samples.select(usable).with_note(
                 f"skipped {(~usable).sum()} samples without landmarks"
             )
-        kept, held = samples.split_by_group(fraction)
+        kept, held = samples.split_by_group(
+            fraction if samples.has_poses and not samples.teacher else 0
+        )
         training.append(Side(kept, protocol))
         if len(held):
             validation.append(Side(held, protocol))

@@ -1,6 +1,6 @@
 """The compiled training step."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -9,7 +9,7 @@ import optax
 from flax import nnx
 
 from hpe_jax.data.devices import sharding, to_devices
-from hpe_jax.models.losses import pose_loss
+from hpe_jax.training.objectives import objective
 from hpe_jax.training.recipes import Recipe
 from hpe_jax.weights import Model
 from hpe_jax.weights.config import Batch, OwnNetwork
@@ -29,15 +29,21 @@ class State(NamedTuple):
     step: jax.Array
     params: Tensors
     statistics: Tensors
-    """Variables that are not learnt by gradient, such as BatchNorm's."""
+    """Variables that are not learnt by gradient, such as BatchNorm's and frozen layers'."""
     optimizer: Any
     average: Tensors
     """The moving average of `params` and `statistics`: the model that is scored and saved."""
 
 
-def first_state(model: Model, optimizer: optax.GradientTransformation) -> State:
+def first_state(
+    model: Model, optimizer: optax.GradientTransformation, frozen: Sequence[str] = ()
+) -> State:
     """The state before step 1, on every device. It shares no memory with `model`."""
-    learnt = tensors_of(model.outline, nnx.Param)
+    learnt = list(tensors_of(model.outline, nnx.Param))
+    for layer in frozen:
+        if not any(_is_in(name, [layer]) for name in model.tensors):
+            raise ValueError(f"--frozen {layer}: the network has no such layer")
+    learnt = [name for name in learnt if not _is_in(name, frozen)]
 
     def start(tensors: Tensors) -> State:
         params = {name: tensors[name] for name in learnt}
@@ -63,8 +69,11 @@ def compile_steps(
         key = jax.random.fold_in(jax.random.key(recipe.fitting.seed), state.step)
         network = with_tensors(outline, params | state.statistics, key)
         network.train()
-        loss = pose_loss(recipe.fitting.loss, config.regress(network, batch), batch["rotation"])
-        return loss, tensors_of(network, nnx.Not(nnx.Param))
+        for path, layer in nnx.iter_modules(network):
+            if ".".join(map(str, path)) in recipe.fitting.frozen:
+                layer.eval()
+        loss = objective(recipe.fitting.loss, config, network, batch)
+        return loss, {name: t for name, t in tensors_of(network).items() if name not in params}
 
     def step(state: State, batch: Batch) -> tuple[State, jax.Array]:
         (loss, statistics), grads = jax.value_and_grad(loss_of, has_aux=True)(
@@ -83,7 +92,7 @@ def compile_steps(
         return State(state.step + 1, params, statistics, moments, average), loss
 
     def steps(state: State, block: Batch, count: int) -> tuple[State, jax.Array]:
-        length = block["rotation"].shape[1]
+        length = next(iter(block.values())).shape[1]
 
         def next_step(_: int, carry: tuple[State, Any]) -> tuple[State, jax.Array]:
             state, total = carry
@@ -104,6 +113,10 @@ def compile_steps(
         if config.picture and jax.default_backend() == "cpu"
         else None,
     )
+
+
+def _is_in(name: str, layers: Sequence[str]) -> bool:
+    return name.startswith(tuple(f"{layer}." for layer in layers))
 
 
 def _in_precision(model: Model, precision: str) -> nnx.Module:

@@ -12,7 +12,17 @@ from msgspec import Meta
 from hpe_jax.geometry.clouds import LandmarkInput
 from hpe_jax.geometry.crop import CropRule
 from hpe_jax.io.settings import Amount, Positive
-from hpe_jax.models import GADS, GADSConfig, GADSHybrid, SixDRepNet, SixDRepNetConfig
+from hpe_jax.models import (
+    GADS,
+    CompactConfig,
+    CompactNet,
+    DetectorConfig,
+    GADSConfig,
+    GADSHybrid,
+    HeadDetector,
+    SixDRepNet,
+    SixDRepNetConfig,
+)
 
 Batch = dict[str, Any]
 
@@ -56,9 +66,11 @@ class OwnNetwork:
     """The layout of the landmarks it reads, if it reads any."""
 
 
-Network = SixDRepNetConfig | GADSConfig | OwnNetwork
+Network = SixDRepNetConfig | CompactConfig | DetectorConfig | GADSConfig | OwnNetwork
 ARCHITECTURES: dict[str, type] = {
     "6drepnet": SixDRepNetConfig,
+    "compact": CompactConfig,
+    "detector": DetectorConfig,
     "gads": GADSConfig,
     "own": OwnNetwork,
 }
@@ -72,6 +84,15 @@ class ModelConfig:
     training: dict[str, Any] = field(default_factory=dict)
     """Where the weights came from: the recipe, the step, and the data with its terms."""
 
+    @property
+    def head_crop(self) -> float | None:
+        """For a model that locates the head and is cropped round it: see `CompactConfig`."""
+        return self.network.head_crop if isinstance(self.network, CompactConfig) else None
+
+    @property
+    def is_detector(self) -> bool:
+        return isinstance(self.network, DetectorConfig)
+
     def build(self, rngs: nnx.Rngs, dtype: Dtype = jnp.float32) -> nnx.Module:
         """The network, with random weights. GADS is too small to gain from a `dtype`."""
         if isinstance(self.network, OwnNetwork):
@@ -80,6 +101,11 @@ class ModelConfig:
             )
         if isinstance(self.network, SixDRepNetConfig):
             return SixDRepNet(self.network, dtype=dtype, rngs=rngs)
+        if isinstance(self.network, DetectorConfig):
+            return HeadDetector(self.network, dtype=dtype, rngs=rngs)
+        if isinstance(self.network, CompactConfig):
+            size = (self.picture or PictureInput()).image_size
+            return CompactNet(self.network, size, dtype=dtype, rngs=rngs)
         if self.landmarks is None:
             raise ValueError("a GADS model needs a landmark layout")
         if self.picture is None:
@@ -90,8 +116,11 @@ class ModelConfig:
         """The network with shapes in place of weights, which is much quicker to make."""
         return nnx.eval_shape(lambda: self.build(nnx.Rngs(0), dtype))
 
+    def inputs(self, batch: Batch) -> list[Array]:
+        """The network's arguments."""
+        inputs = [batch["landmarks"]] if self.landmarks else []
+        return inputs + ([self.picture.normalise(batch["images"])] if self.picture else [])
+
     def regress(self, network: Any, batch: Batch) -> Array:
         """The network's output for a batch, before it is made a rotation."""
-        inputs = [batch["landmarks"]] if self.landmarks else []
-        inputs += [self.picture.normalise(batch["images"])] if self.picture else []
-        return getattr(network, "regress", network)(*inputs)
+        return getattr(network, "regress", network)(*self.inputs(batch))

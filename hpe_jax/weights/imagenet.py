@@ -9,16 +9,16 @@ from hpe_jax.models.resnet import ResNet
 from hpe_jax.weights.tensors import check_match, read_tensors, tensors_of, with_tensors
 from hpe_jax.weights.torch_names import from_torch
 
-_CLASSIFIER = ("fc.weight", "fc.bias")
-
 
 def load_imagenet(resnet: ResNet, path: str | os.PathLike[str] | None = None) -> ResNet:
     """A copy of `resnet` with the weights in `path`, by default `timm/<name>.a1_in1k`'s.
 
-    Every tensor but the classifier's must match one of the network, and the other way round.
+    Every tensor must match one of the network, and the other way round, except those of the
+    classifier and of the stages that the network leaves out.
     """
     path = download(resnet.name) if path is None else Path(path).expanduser()
-    state = {name: t for name, t in read_tensors(path).items() if name not in _CLASSIFIER}
+    unused = ("fc.", *(f"layer{stage + 1}." for stage in range(resnet.stages, 4)))
+    state = {name: t for name, t in read_tensors(path).items() if not name.startswith(unused)}
     tensors = from_torch(state)
     check_match(tensors, tensors_of(resnet), path)
     return with_tensors(resnet, jax.device_put(tensors))

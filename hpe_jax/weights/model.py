@@ -3,8 +3,11 @@
 from typing import Any
 
 import jax
+import numpy as np
 from flax import nnx
 
+from hpe_jax.geometry.crop import crop_transform
+from hpe_jax.models.compact import Reading
 from hpe_jax.models.outputs import to_matrix
 from hpe_jax.weights.config import Batch, ModelConfig
 from hpe_jax.weights.tensors import Tensors, tensors_of, with_tensors
@@ -22,6 +25,14 @@ class Model:
         self._forward = jax.jit(
             lambda tensors, batch: to_matrix(config.regress(self._holding(tensors), batch))
         )
+        self._read = jax.jit(
+            lambda tensors, batch: self._holding(tensors).read(*config.inputs(batch))
+        )
+
+    @property
+    def image_size(self) -> int:
+        assert self.config.picture
+        return self.config.picture.image_size
 
     @property
     def network(self) -> Any:
@@ -31,6 +42,15 @@ class Model:
     def rotations(self, batch: Batch) -> jax.Array:
         """(batch, 3, 3) poses, as seen along the viewing ray."""
         return self._forward(self.tensors, batch)
+
+    def read(self, batch: Batch) -> Reading:
+        """Every output of a model that locates heads."""
+        return self._read(self.tensors, batch)
+
+    def crops_from(self, boxes: np.ndarray) -> np.ndarray:
+        """The crop transforms that the model's rule gives these boxes."""
+        assert self.config.picture
+        return crop_transform(*self.config.picture.crop_rule.squares(boxes), self.image_size)
 
     def _holding(self, tensors: Tensors) -> Any:
         network = with_tensors(self.outline, tensors)

@@ -60,7 +60,9 @@ class Avatar:
         self._targets = dict(zip(names, shape["primitives"][0]["targets"], strict=True))
         self._morph_to_head = linear @ rotation / scale
 
-        self.textures = [self._texture(index) for index in range(len(glb.json["materials"]))]
+        self.textures = [
+            self._texture(nodes[name]) for name in ("H_DDS_HighRes", "h_wig") if name in nodes
+        ]
         self.skin_colour = _median_colour(self.textures[0], _CHEEKS)
         self.hair_colour = _median_colour(self.textures[0], _CROWN)
 
@@ -109,7 +111,8 @@ class Avatar:
         )
         return mesh, bind[:3, :3].T * _FROM_GLTF
 
-    def _texture(self, material: int) -> np.ndarray:
+    def _texture(self, node: dict[str, Any]) -> np.ndarray:
+        material = self._glb.json["meshes"][node["mesh"]]["primitives"][0]["material"]
         image = decode_picture(self._glb.colour_texture(material), "its texture")
         return cv2.resize(image, (_TEXTURE_SIZE, _TEXTURE_SIZE), interpolation=cv2.INTER_AREA)
 

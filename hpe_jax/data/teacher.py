@@ -1,0 +1,77 @@
+"""Model-labelling: a teacher's poses for unlabelled heads, kept where it agrees with itself."""
+
+import hashlib
+from dataclasses import replace
+
+import numpy as np
+
+from hpe_jax import rotations
+from hpe_jax.data.dataset import Dataset
+from hpe_jax.geometry.boxes import box_of, centre_of, size_of
+from hpe_jax.inference.recrop import crops_round, read_crops
+from hpe_jax.io.cache import cached_array
+from hpe_jax.weights import Model
+
+# Part of the cache's key: raise it when the labels change.
+_VERSION = 1
+_LABELS = np.dtype([("rotation", "<f4", (3, 3)), ("landmarks", "<f4", (68, 3)), ("doubt", "<f4")])
+# The views after the first, as a clockwise turn in degrees and whether it is mirrored.
+_VIEWS = ((0, False), (12, True), (-12, True))
+_SMALLEST_BOX = 44
+_MOST_DOUBT_DEG = 6.0
+
+
+def model_labelled(dataset: Dataset, teacher: Model) -> Dataset:
+    """The heads that the teacher can label, with its mean pose and landmarks over several views.
+
+    Turned heads are rare in photos, so those past 35° count twice and those past 60° three times.
+    """
+    large = dataset.select(size_of(dataset["box"]).max(-1) >= _SMALLEST_BOX)
+    name = hashlib.sha256(
+        b"".join(np.asarray(teacher.tensors[key]).tobytes() for key in sorted(teacher.tensors))
+    ).hexdigest()[:16]
+    labels = cached_array(
+        "labels",
+        dataset.pictures_key and f"{_VERSION} {name} {dataset.pictures_key} {large.digest()}",
+        lambda: np.concatenate(
+            [np.zeros(0, _LABELS)]
+            + [_labels(part, teacher) for part in large.chunks(64, f"Labelling {dataset.source}")]
+        ),
+    )
+    is_sure = labels["doubt"] < _MOST_DOUBT_DEG
+    if not is_sure.any():
+        raise ValueError(
+            f"{dataset.source}: the teacher is sure of no head of at least {_SMALLEST_BOX} px in it"
+        )
+    kept, labels = large.select(is_sure), labels[is_sure]
+    for column in ("rotation", "landmarks"):
+        kept = kept.with_column(column, labels[column])
+    kept = kept.with_column("box", box_of(labels["landmarks"]))
+    kept = kept.with_note(
+        f"{len(kept)} of {len(dataset)} heads are model-labelled; the rest are left out"
+    )
+    turned = np.degrees(np.arccos(labels["rotation"][:, 2, 2].clip(-1, 1)))
+    repeats = np.repeat(np.arange(len(kept)), 1 + np.digitize(turned, (35, 60)))
+    return replace(kept.select(repeats), teacher=name)
+
+
+def _labels(samples: Dataset, teacher: Model) -> np.ndarray:
+    pictures, boxes = samples.stored()
+    latest, views = read_crops(teacher, pictures, teacher.crops_from(boxes)), []
+    for view in _VIEWS:
+        latest = read_crops(
+            teacher, pictures, crops_round(teacher, latest.box, latest.rotation, *view)
+        )
+        views.append(latest)
+    # The mirrored views together count as much as the plain one.
+    views.append(views[0])
+    poses = np.stack([view.rotation for view in views], 1)
+    labels = np.zeros(len(samples), _LABELS)
+    labels["rotation"] = mean = rotations.mean(poses)
+    labels["landmarks"] = samples.in_original(np.mean([view.landmarks for view in views], 0))
+    labels["doubt"] = np.degrees(rotations.geodesic_distance(poses, mean[:, None])).max(1)
+    strayed = np.abs(centre_of(latest.box) - centre_of(boxes)).max(-1) > 0.45 * size_of(boxes).max(
+        -1
+    )
+    labels["doubt"][strayed | (latest.score < 0.5)] = np.inf
+    return labels

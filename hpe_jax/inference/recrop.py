@@ -1,0 +1,124 @@
+"""Reading heads with a model that locates them: each pass gives the next its crop."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from hpe_jax.geometry.boxes import centre_of, size_of, square_at
+from hpe_jax.geometry.crop import (
+    crop_transform,
+    inverse_transform,
+    is_mirrored,
+    transform_points,
+    transform_rotation,
+    warp,
+)
+from hpe_jax.geometry.face68 import MIRROR
+from hpe_jax.inference.batching import PICTURE_BATCHES, in_batches
+from hpe_jax.weights import Model
+
+_MOST_PASSES = 4
+# A crop is well placed if the head is this near to its middle and to the size that the model likes.
+_SHIFT, _ZOOM = 0.05, 0.1
+# A crop is turned until the head leans no more than this in it.
+_LEAN_DEG = 15
+
+
+class Readings(NamedTuple):
+    """A row for each head, in the pixels of its picture."""
+
+    rotation: np.ndarray
+    box: np.ndarray
+    """Round the whole head."""
+    landmarks: np.ndarray
+    score: np.ndarray
+    error_deg: np.ndarray
+
+    def take(self, rows: np.ndarray) -> Self:
+        return type(self)(*(column[rows] for column in self))
+
+    def put(self, rows: np.ndarray, other: Self) -> None:
+        for column, values in zip(self, other, strict=True):
+            column[rows] = values
+
+
+def read_crops(model: Model, pictures: Sequence[np.ndarray], transforms: np.ndarray) -> Readings:
+    """One pass over a crop of each picture."""
+    size = model.image_size
+
+    def run(rows: np.ndarray) -> object:
+        return model.read(
+            {"images": np.stack([warp(pictures[i], transforms[i], size) for i in rows])}
+        )
+
+    seen, back = in_batches(run, len(transforms), PICTURE_BATCHES), inverse_transform(transforms)
+    centre = back[..., :2] @ (size * (seen.centre[..., None] + 0.5)) + back[..., 2:]
+    side = size * seen.side * np.hypot(back[:, 0, 0], back[:, 0, 1])
+    landmarks = transform_points(back, size * (seen.landmarks + np.float32((0.5, 0.5, 0))))
+    if (mirrored := is_mirrored(transforms)).any():
+        landmarks[mirrored] = landmarks[mirrored].take(MIRROR, 1)
+    return Readings(
+        transform_rotation(back, seen.rotation).astype(np.float32),
+        square_at(centre[..., 0], side[:, None]),
+        landmarks,
+        0.5 + 0.5 * np.tanh(seen.head_logit / 2),
+        seen.error_deg,
+    )
+
+
+def crops_round(
+    model: Model,
+    boxes: np.ndarray,
+    rotation: np.ndarray | None = None,
+    clockwise_deg: float = 0.0,
+    flip: bool = False,
+) -> np.ndarray:
+    """The crops that the model reads best, for heads in these boxes and, if known, poses."""
+    angle = np.zeros(len(boxes))
+    if rotation is not None:
+        across, down = rotation[:, 0, 1], rotation[:, 1, 1]
+        lean = np.degrees(np.arctan2(across, down))
+        # Seen from straight above or below, a head has no upright.
+        angle = (lean - lean.clip(-_LEAN_DEG, _LEAN_DEG)) * (3 * np.hypot(across, down) - 1).clip(
+            0, 1
+        )
+    side = size_of(boxes).max(-1) * model.config.head_crop
+    return crop_transform(
+        centre_of(boxes), side, model.image_size, (-angle if flip else angle) + clockwise_deg, flip
+    )
+
+
+def settle(
+    model: Model, pictures: Sequence[np.ndarray], transforms: np.ndarray, least_score: float = 0.0
+) -> Readings:
+    """Read each crop, and again round the head that it shows, until the crop is well placed.
+
+    A crop that scores under `least_score` is not followed further.
+    """
+    rows = np.arange(len(transforms))
+    found = latest = read_crops(model, pictures, transforms)
+    for _ in range(_MOST_PASSES - 1):
+        better = crops_round(model, latest.box, latest.rotation)
+        goes_on = _is_moved(transforms, better, model.image_size) & (latest.score >= least_score)
+        if not goes_on.any():
+            break
+        rows, transforms = rows[goes_on], better[goes_on]
+        latest = read_crops(model, [pictures[row] for row in rows], transforms)
+        found.put(rows, latest)
+    return found
+
+
+def read_boxes(model: Model, pictures: Sequence[np.ndarray], boxes: np.ndarray) -> Readings:
+    """The head in each picture's box, whether that is round the face or round the whole head."""
+    first = read_crops(model, pictures, model.crops_from(boxes))
+    return settle(model, pictures, crops_round(model, first.box, first.rotation))
+
+
+def _is_moved(before: np.ndarray, after: np.ndarray, size: int) -> np.ndarray:
+    change = after[..., :2] @ np.linalg.inv(before[..., :2])
+    middle = change @ (size / 2 - before[..., 2:]) + after[..., 2:]
+    is_shifted = np.abs(middle[..., 0] / size - 0.5).max(-1) > _SHIFT
+    return (
+        is_shifted | (np.abs(change[:, 0, 0] - 1) > _ZOOM) | (np.abs(change[:, 0, 1]) > 3 * _ZOOM)
+    )

@@ -1,0 +1,86 @@
+"""The network of compact360: a shortened 6DRepNet that also says where the head is."""
+
+from dataclasses import dataclass
+from typing import Annotated, NamedTuple
+
+import jax.numpy as jnp
+from flax import nnx
+from flax.typing import Dtype
+from jaxtyping import Array, Float
+from msgspec import Meta
+
+from hpe_jax.geometry.face68 import reference_head
+from hpe_jax.geometry.head_box import HEAD_CENTRE, HEAD_SIDE
+from hpe_jax.io.settings import Count, Positive
+from hpe_jax.models.outputs import output_layer, to_matrix
+from hpe_jax.models.resnet import Backbone, Conv, ResNet, batch_norm
+
+_LAYOUT_WIDTH = 64
+_TYPICAL_ERROR_DEG = 8.0
+
+
+@dataclass(frozen=True)
+class CompactConfig:
+    """The network."""
+
+    backbone: Backbone = "resnet18"
+    """The ResNet that reads the crop."""
+    stages: Annotated[int, Meta(ge=1, le=4)] = 3
+    """How many of its four stages are kept."""
+    shape_modes: Count = 32
+    """The ways in which a face's landmarks can differ from the reference head's."""
+    head_crop: Positive = 1.3
+    """The side of the crop that the model reads best, as a multiple of the head's box."""
+
+
+class Reading(NamedTuple):
+    """Lengths are in sides of the crop, and positions are from its middle."""
+
+    rotation: Float[Array, "batch 3 3"]
+    centre: Float[Array, "batch 2"]
+    side: Float[Array, " batch"]
+    """Of the head's box."""
+    landmarks: Float[Array, "batch 68 3"]
+    head_logit: Float[Array, " batch"]
+    error_deg: Float[Array, " batch"]
+    """The geodesic error that the network expects of itself."""
+
+
+class CompactNet(nnx.Module):
+    """Normalised crops of `image_size` to rotations and, with `read`, to all its outputs."""
+
+    def __init__(
+        self, config: CompactConfig, image_size: int, *, dtype: Dtype = jnp.float32, rngs: nnx.Rngs
+    ) -> None:
+        self.head_crop = config.head_crop
+        self.backbone = ResNet(config.backbone, stages=config.stages, dtype=dtype, rngs=rngs)
+        # An average pool forgets where things are, so a coarse map is kept beside it.
+        self.layout = Conv(self.backbone.features, _LAYOUT_WIDTH, 3, 2, dtype, rngs)
+        self.layout_norm = batch_norm(_LAYOUT_WIDTH, dtype, rngs)
+        cells = (-(-image_size // 2 ** (config.stages + 2))) ** 2
+        features = self.backbone.features + cells * _LAYOUT_WIDTH
+        self.head = output_layer(features, "6d", rngs)
+        small = nnx.initializers.variance_scaling(0.01, "fan_in", "normal")
+        self.extras = nnx.Linear(features, 5 + config.shape_modes, kernel_init=small, rngs=rngs)
+        self.shapes = nnx.Linear(config.shape_modes, 68 * 3, kernel_init=small, rngs=rngs)
+
+    def read(self, images: Float[Array, "batch size size 3"]) -> Reading:
+        maps = self.backbone.feature_maps(images)
+        layout = nnx.relu(self.layout_norm(self.layout(maps))).reshape(len(maps), -1)
+        # Adam moves each weight at one pace, so the many cells are scaled to move no faster.
+        features = jnp.concatenate([maps.mean((1, 2), dtype=jnp.float32), layout / 4], -1)
+        rotation, extras = to_matrix(self.head(features)), self.extras(features)
+        centre, side = extras[:, :2] / 4, jnp.exp(extras[:, 2] / 2) / self.head_crop
+
+        # The landmarks are a face turned by the rotation, so their loss trains that too.
+        face = reference_head() - HEAD_CENTRE
+        face = face[None] + self.shapes(extras[:, 5:]).reshape(-1, 68, 3) / 10
+        turned = (
+            jnp.matmul(face, rotation.mT, precision="highest") * side[:, None, None] / HEAD_SIDE
+        )
+        origin = jnp.concatenate([centre, -turned[..., 2:].mean(1)], -1)
+        error = _TYPICAL_ERROR_DEG * jnp.exp(extras[:, 4])
+        return Reading(rotation, centre, side, turned + origin[:, None], extras[:, 3], error)
+
+    def __call__(self, images: Float[Array, "batch size size 3"]) -> Float[Array, "batch 3 3"]:
+        return self.read(images).rotation
