@@ -16,7 +16,7 @@ from scipy.spatial.transform import Rotation
 
 from hpe_jax.data.sources import open_dataset
 from hpe_jax.geometry.face68 import MIRROR, reference_head
-from hpe_jax.io.pictures import is_picture
+from hpe_jax.io.kinds import is_picture
 from hpe_jax.io.pose_tables import QUATERNION
 from hpe_jax.io.tables import format_rows
 from hpe_jax.io.tree import Tree

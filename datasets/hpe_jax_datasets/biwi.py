@@ -34,6 +34,7 @@ class Biwi(HeadPoseBuilder):
     """The BIWI Kinect Head Pose Database: 24 videos of 20 people, 15,678 frames."""
 
     TERMS = "Fanelli et al. 2013; non-commercial"
+    STORES_PATCHES = True
 
     def samples(self) -> Iterator[Sample]:
         pictures = list(filter(_FRAME.fullmatch, self.tree.names))

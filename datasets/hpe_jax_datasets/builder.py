@@ -12,10 +12,12 @@ from io import StringIO
 from pathlib import Path
 from typing import Any, ClassVar
 
+import numpy as np
 import tensorflow_datasets as tfds
 
+from hpe_jax.io.pictures import read_picture
 from hpe_jax.io.progress import progress_bar
-from hpe_jax.io.tree import Tree
+from hpe_jax.io.tree import Tree, listed_once
 from hpe_jax_datasets.parallel import Job, exact_labels, results_of
 from hpe_jax_datasets.sample import Sample, features
 
@@ -34,6 +36,8 @@ class HeadPoseBuilder(tfds.core.GeneratorBasedBuilder):
     TERMS: ClassVar[str]
     """Whom to credit, and what the data may be used for."""
     HAS_HEADS: ClassVar[bool] = True
+    STORES_PATCHES: ClassVar[bool] = False
+    """Whether a sample holds only the part of its picture round the head."""
 
     def __init__(self, source: str | os.PathLike[str] = "", *, data_dir: str | Path) -> None:
         self.source = source
@@ -53,6 +57,14 @@ class HeadPoseBuilder(tfds.core.GeneratorBasedBuilder):
     def fingerprint(cls, source: str) -> str:
         """Changes whenever the source does."""
         return Tree(source).fingerprint()
+
+    @classmethod
+    def original(cls, source: str, file: str) -> np.ndarray:
+        """The whole picture that a sample's `file` names."""
+        tree = listed_once(Path(source))
+        if (name := tree.ending_in(file)) is None:
+            raise FileNotFoundError(f"{source}: whole pictures are needed, and {file} is not in it")
+        return read_picture(tree.read(name), tree.path(name))
 
     def prepare(self) -> None:
         """Write the records. TFDS moves them into place only once they are complete."""

@@ -23,6 +23,7 @@ class CsvTable(HeadPoseBuilder):
     """A row for each head: its picture, its pose and, if known, its box, landmarks and group."""
 
     TERMS = "the user's own"
+    STORES_PATCHES = True
 
     def __init__(self, source: str, *, data_dir: str | Path, angles: str | None = None) -> None:
         self.angles = angles
@@ -32,6 +33,11 @@ class CsvTable(HeadPoseBuilder):
     def fingerprint(cls, source: str) -> str:
         table = _read(source)
         return fingerprint([table.path, *dict.fromkeys(_pictures(table))])
+
+    @classmethod
+    def original(cls, source: str, file: str) -> np.ndarray:
+        path = Path(source).expanduser()
+        return as_picture((path if path.is_dir() else path.parent) / Path(file).expanduser())
 
     def samples(self) -> Iterator[Sample]:
         table = _read(self.source)

@@ -55,6 +55,7 @@ class Panoptic(HeadPoseBuilder):
     """CMU Panoptic's HD views, labelled through the full 360° from its 3D faces."""
 
     TERMS = "Joo et al. 2015; non-commercial research"
+    STORES_PATCHES = True
 
     def samples(self) -> Iterator[Sample]:
         sequences: dict[str, _Sequence] = defaultdict(_Sequence)

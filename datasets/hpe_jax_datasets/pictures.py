@@ -6,7 +6,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from hpe_jax.geometry.boxes import box_of_head_picture
-from hpe_jax.io.pictures import decode_picture, is_picture
+from hpe_jax.io.kinds import is_picture
+from hpe_jax.io.pictures import read_picture
 from hpe_jax_datasets.builder import HeadPoseBuilder
 from hpe_jax_datasets.patch import head_patch
 from hpe_jax_datasets.sample import NO_POSE, Sample
@@ -16,6 +17,7 @@ class Pictures(HeadPoseBuilder):
     """Pictures with one head near the middle of each, for a teacher to label."""
 
     TERMS = "the user's own"
+    STORES_PATCHES = True
 
     def samples(self) -> Iterator[Sample]:
         names = list(filter(is_picture, self.tree.names))
@@ -24,7 +26,7 @@ class Pictures(HeadPoseBuilder):
         return self.in_parallel(self._sample, names)
 
     def _sample(self, name: str) -> Iterator[Sample]:
-        image = decode_picture(self.tree.read(name), self.tree.path(name))
+        image = read_picture(self.tree.read(name), self.tree.path(name))
         box = (
             box_of_head_picture(image) if self.HAS_HEADS else np.array([0, 0, *image.shape[1::-1]])
         )

@@ -11,7 +11,8 @@ from importlib.util import find_spec
 import numpy as np
 
 from hpe_jax.geometry.boxes import box_of
-from hpe_jax.io.pictures import decode_picture, encode_picture, is_picture
+from hpe_jax.io.kinds import is_picture
+from hpe_jax.io.pictures import encode_picture, read_picture
 from hpe_jax.io.tree import Tree
 from hpe_jax_datasets.builder import HeadPoseBuilder
 from hpe_jax_datasets.sample import Sample
@@ -54,7 +55,7 @@ def _pictures_of(tree: Tree, name: str) -> Iterator[Sample]:
     stem = posixpath.splitext(posixpath.basename(name))[0]
     rng = np.random.default_rng(zlib.crc32(stem.encode()))
     chosen = rng.permutation(list(filter(is_picture, tree.names)))[:_SCENES].tolist()
-    scenes = [decode_picture(tree.read(scene), tree.path(scene)) for scene in chosen]
+    scenes = [read_picture(tree.read(scene), tree.path(scene)) for scene in chosen]
     skin = avatar.mesh({}, wig=False)
     skull = Skull(skin.positions[skin.on_head > 0.3])
     with closing(Renderer(avatar.textures, _SIZE)) as renderer:

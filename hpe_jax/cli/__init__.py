@@ -9,10 +9,11 @@ from importlib.metadata import version
 
 # A command's module is imported only when it runs, so that `hpe --help` answers at once.
 _COMMANDS = {
-    "predict": "write the poses of landmark files",
+    "predict": "write the poses of the heads in pictures, videos or landmark files",
     "train": "train a model from a recipe, or resume a run",
     "eval": "score models or tables of predictions on a dataset",
     "preview": "draw a dataset's heads and its distribution of poses",
+    "export": "write a model as ONNX",
     "import": "turn a 6DRepNet360 checkpoint into a model folder",
 }
 

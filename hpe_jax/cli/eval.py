@@ -16,6 +16,7 @@ from hpe_jax.evaluation.metrics import METRICS
 from hpe_jax.evaluation.selection import Selection
 from hpe_jax.io.cells import parse_number
 from hpe_jax.io.progress import note
+from hpe_jax.weights.folder import DEFAULT_DETECTOR
 
 _ABOVE_LIMIT = 3
 
@@ -36,6 +37,10 @@ class Flags:
     """What a table's poses are relative to, on data with calibrated cameras."""
     batch_size: int = 64
     """Changes the speed and the memory used, not the result."""
+    detect: bool = False
+    """Give models the whole pictures and no boxes. A head that is not found is missed."""
+    detector: str = DEFAULT_DETECTOR
+    """What finds them: a run of the recipe head-detector."""
     fail_above: tuple[str, ...] = ()
     """Exit with status 3 if a model is above a limit: a number for the MAE, or as in missed=0."""
     selection: Selection = Selection()

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import chain
 from pathlib import Path
 from typing import Annotated
 
@@ -10,33 +9,25 @@ import tyro
 
 from hpe_jax.cli.parse import parse
 from hpe_jax.cli.runtime import tune_process
-from hpe_jax.inference.landmark_poses import COLUMNS, pose_rows
-from hpe_jax.io.atomic import check_output, write_atomically
-from hpe_jax.io.tables import format_rows
+from hpe_jax.inference.files import Options, predict_files
 
 
 @dataclass(frozen=True)
 class Flags:
-    """Write the pose of every frame of landmarks. A frame without a face gets empty pose cells."""
+    """Write a row for every head. A picture or frame without one gets a row with empty cells."""
 
     inputs: Annotated[
-        tuple[Path, ...], tyro.conf.Positional, tyro.conf.arg(metavar="INPUT [INPUT ...]")
+        tuple[str, ...], tyro.conf.Positional, tyro.conf.arg(metavar="INPUT [INPUT ...]")
     ]
-    """Landmark files: .npy, .npz or CSV."""
+    """Pictures, videos, folders of those, camera or camera:N, or landmarks in .npy, .npz or CSV."""
     out: Path
-    """The CSV file to write."""
-    model: str | None = None
-    """A bundled name or a run folder; by default gads-68 or gads-mesh, by the number of points."""
-    image_size: Annotated[tuple[int, int] | None, tyro.conf.arg(metavar="WIDTH HEIGHT")] = None
-    """The picture's size, for coordinates that were divided by it, as MediaPipe's are."""
+    """The table to write: .csv, or .jsonl for JSON Lines."""
+    options: Options = Options()
 
 
 def main(arguments: Sequence[str]) -> int:
     flags = parse(Flags, "predict", arguments)
     if not flags.inputs:
         raise ValueError("no input given: hpe predict INPUT [INPUT ...] --out poses.csv")
-    check_output(flags.out, flags.inputs)
     tune_process()
-    rows = pose_rows(flags.inputs, flags.model, flags.image_size)
-    write_atomically(flags.out, format_rows(chain([COLUMNS], rows)))
-    return 0
+    return 1 if predict_files(flags.inputs, flags.out, flags.options) else 0

@@ -8,7 +8,7 @@ from hpe_jax.cli.parse import Sources, parse
 from hpe_jax.data.augmentation import Augmentation, Framing, Paint
 from hpe_jax.data.preview import write_preview
 from hpe_jax.evaluation.selection import Selection
-from hpe_jax.io.atomic import check_output
+from hpe_jax.io.atomic import check_outputs
 from hpe_jax.io.settings import changed
 
 _MOST = 512
@@ -39,12 +39,12 @@ def main(arguments: Sequence[str]) -> int:
         raise ValueError(f"--count must be from 1 to {_MOST}, and --seed at least 0")
     if flags.out.suffix.lower() not in (".png", ".jpg", ".jpeg", ".pdf"):
         raise ValueError(f"{flags.out}: --out must end in .png, .jpg or .pdf")
-    check_output(flags.out, [])
+    check_outputs([flags.out])
     selection = Selection.take(
         asdict(flags.selection) | {"protocol": flags.selection.protocol or "all"}
     )
     (datasets,) = selection.open(flags.data)
-    shown = [selection.side(dataset, train=False).samples for dataset in datasets]
+    shown = [selection.side(dataset, train=not dataset.has_poses).samples for dataset in datasets]
     augmentation = Augmentation(
         changed(flags.framing, {}, "preview"), changed(flags.paint, {}, "preview")
     )

@@ -26,6 +26,8 @@ class Dataset:
     identity: str = ""
     """The `digest` of all samples, as they were read."""
     has_pictures: bool = True
+    read_original: Callable[[str], np.ndarray] | None = None
+    """The whole picture of a `file`, where only the part round each head is stored."""
     has_heads: bool = True
     """False for scenes without people, whose boxes are round the whole picture."""
     pictures_key: str | None = None
@@ -122,6 +124,15 @@ class Dataset:
         origin, pixel = np.split(self["placement"], [2], 1)
         pictures = [self.read_picture(int(row)) for row in self.rows]
         return pictures, (self["box"] - np.tile(origin, 2)) / pixel
+
+    def original(self, index: int) -> np.ndarray:
+        """The whole picture that a sample is in."""
+        row = int(self.rows[index])
+        return (
+            self.read_original(self.columns["file"][row])
+            if self.read_original
+            else self.read_picture(row)
+        )
 
     def in_original(self, points: np.ndarray) -> np.ndarray:
         """(n, count, 3) points, from the stored pictures' pixels to the originals'."""

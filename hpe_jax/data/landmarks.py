@@ -1,9 +1,8 @@
 """Where a dataset's landmarks come from: its own labels, a detector's file, or a landmarker."""
 
 import hashlib
-import io
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
@@ -16,10 +15,10 @@ from hpe_jax.geometry.boxes import box_of
 from hpe_jax.geometry.clouds import LandmarkInput, as_clouds, mean_face
 from hpe_jax.geometry.layouts import Layout
 from hpe_jax.inference.facemesh import FaceMesh
-from hpe_jax.io.atomic import write_atomically
-from hpe_jax.io.cache import cache_folder
+from hpe_jax.inference.recrop import read_boxes
+from hpe_jax.io.cache import cached_array
 from hpe_jax.io.landmark_files import read_landmarks
-from hpe_jax.io.progress import progress_bar
+from hpe_jax.weights.folder import find_model, is_bundled, load_model
 
 OWN = "dataset"
 _LANDMARKER = "facemesh:"
@@ -27,17 +26,25 @@ _LANDMARKER = "facemesh:"
 _LANDMARKER_VERSION = 1
 _CHUNK = 4096
 
+Landmarker = Callable[[list[np.ndarray], np.ndarray], np.ndarray]
+"""From pictures, and a box in each, to their landmarks."""
+
 
 def with_landmarks(dataset: Dataset, sources: Sequence[str], layout: Layout) -> Dataset:
     """The dataset with (count, 3) landmarks in pixels for each sample, NaN where there are none.
 
-    `sources` is `dataset`, `facemesh:MODEL_FILE`, or files whose rows name their pictures.
+    `sources` is `dataset`, a model like compact360, `facemesh:MODEL_FILE`, or files whose rows
+    name their pictures.
     """
     if list(sources) in ([], [OWN]):
         points, origin = None, OWN
     elif len(sources) == 1 and sources[0].lower().startswith(_LANDMARKER):
         path = Path(sources[0][len(_LANDMARKER) :]).expanduser()
-        points, origin = _detected(dataset, path), f"facemesh ({_digest(path)})"
+        find, origin = _facemesh(path), f"facemesh ({_digest(path)})"
+        points = _detected(dataset, origin, find)
+    elif len(sources) == 1 and (is_bundled(sources[0]) or Path(sources[0]).expanduser().is_dir()):
+        origin = f"built-in ({_digest(find_model(sources[0]) / 'weights.safetensors')})"
+        points = _detected(dataset, origin, _built_in(sources[0]))
     else:
         paths = [Path(source).expanduser() for source in sources]
         points, origin = _from_files(dataset, paths, layout), f"file ({_digest(*paths)})"
@@ -46,7 +53,7 @@ def with_landmarks(dataset: Dataset, sources: Sequence[str], layout: Layout) -> 
         raise ValueError(
             f"{dataset.source}: --landmarks {' '.join(sources)} gives {count} points, and layout "
             f"{layout.name} has {layout.count}; "
-            f"--landmarks takes {OWN}, facemesh:MODEL_FILE or files"
+            f"--landmarks takes {OWN}, compact360, facemesh:MODEL_FILE or files"
         )
     if points is not None:
         dataset = dataset.with_column("landmarks", points[:, : layout.count].astype(np.float32))
@@ -104,25 +111,24 @@ def _from_files(dataset: Dataset, paths: Sequence[Path], layout: Layout) -> np.n
     return points[np.append(found, -1)[rows]]
 
 
-def _detected(dataset: Dataset, model: Path) -> np.ndarray:
-    landmarker = FaceMesh(model)
-    key = f"{_LANDMARKER_VERSION} {_digest(model)} {dataset.pictures_key} {dataset.digest()}"
-    cached = cache_folder() / "landmarks" / f"{hashlib.sha256(key.encode()).hexdigest()[:16]}.npy"
-    if dataset.pictures_key and cached.exists():
-        return np.load(cached)
+def _detected(dataset: Dataset, key: str, find: Landmarker) -> np.ndarray:
+    def of_all() -> np.ndarray:
+        chunks = dataset.chunks(64, "Finding landmarks")
+        return np.concatenate([chunk.in_original(find(*chunk.stored())) for chunk in chunks])
 
-    def detect(row: int, box: np.ndarray, placement: np.ndarray) -> np.ndarray:
-        origin, pixel = placement[:2], placement[2]
-        points = landmarker(dataset.read_picture(int(row)), (box - np.tile(origin, 2)) / pixel)
-        return (points * pixel + (*origin, 0)).astype(np.float32)
+    whole_key = f"{_LANDMARKER_VERSION} {key} {dataset.pictures_key} {dataset.digest()}"
+    return cached_array("landmarks", dataset.pictures_key and whole_key, of_all)
 
-    with ThreadPoolExecutor(os.cpu_count()) as pool, progress_bar() as bar:
-        results = pool.map(detect, dataset.rows, dataset["box"], dataset["placement"])
-        points = np.stack(list(bar.track(results, len(dataset), description="Finding landmarks")))
-    if dataset.pictures_key:
-        np.save(content := io.BytesIO(), points)
-        write_atomically(cached, content.getvalue())
-    return points
+
+def _facemesh(path: Path) -> Landmarker:
+    landmarker, pool = FaceMesh(path), ThreadPoolExecutor(os.cpu_count())
+    return lambda pictures, boxes: np.stack(list(pool.map(landmarker, pictures, boxes)))
+
+
+def _built_in(name: str) -> Landmarker:
+    if not (model := load_model(name)).config.head_crop:
+        raise ValueError(f"{name}: gives no landmarks; compact360 does")
+    return lambda pictures, boxes: read_boxes(model, pictures, boxes).landmarks
 
 
 def _digest(*paths: Path) -> str:

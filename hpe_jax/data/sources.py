@@ -4,7 +4,7 @@ import json
 import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 from pathlib import Path
 from typing import Any
 
@@ -58,6 +58,7 @@ def open_dataset(source: Source, angles: str | None = None) -> Dataset:
         source=source,
         terms=builder.TERMS,
         read_picture=_StoredPictures(builder.as_data_source("samples").data_source, folder),
+        read_original=partial(builder.original, path) if builder.STORES_PATCHES else None,
         has_heads=builder.HAS_HEADS,
         pictures_key=str(folder),
     )

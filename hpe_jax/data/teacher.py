@@ -16,8 +16,9 @@ from hpe_jax.weights import Model
 _VERSION = 1
 _LABELS = np.dtype([("rotation", "<f4", (3, 3)), ("landmarks", "<f4", (68, 3)), ("doubt", "<f4")])
 # The views after the first, as a clockwise turn in degrees and whether it is mirrored.
-_VIEWS = ((0, False), (12, True), (-12, True))
-_SMALLEST_BOX = 44
+_VIEWS = ((8, False), (-8, True))
+_SMALLEST_BOX = 56
+# How far a view's pose may be from their mean.
 _MOST_DOUBT_DEG = 6.0
 
 
@@ -63,8 +64,6 @@ def _labels(samples: Dataset, teacher: Model) -> np.ndarray:
             teacher, pictures, crops_round(teacher, latest.box, latest.rotation, *view)
         )
         views.append(latest)
-    # The mirrored views together count as much as the plain one.
-    views.append(views[0])
     poses = np.stack([view.rotation for view in views], 1)
     labels = np.zeros(len(samples), _LABELS)
     labels["rotation"] = mean = rotations.mean(poses)

@@ -17,8 +17,9 @@ from hpe_jax.evaluation.entries import (
 )
 from hpe_jax.evaluation.results import Results
 from hpe_jax.evaluation.selection import Selection
-from hpe_jax.io.atomic import check_output, write_atomically, write_json
+from hpe_jax.io.atomic import check_outputs, write_atomically, write_json
 from hpe_jax.io.tables import Table
+from hpe_jax.weights.folder import DEFAULT_DETECTOR
 
 
 def evaluate(
@@ -28,6 +29,8 @@ def evaluate(
     *,
     frame: Frame = "camera",
     batch_size: int = 64,
+    detect: bool = False,
+    detector: str = DEFAULT_DETECTOR,
     **options: Any,
 ) -> dict[str, Any]:
     """Score models on the test side of a protocol, and return what `metrics.json` holds.
@@ -39,6 +42,8 @@ def evaluate(
         out: The folder for `metrics.json`, `predictions.csv` and `report.html`, if they are wanted.
         frame: What a table's poses are relative to, on data with calibrated cameras.
         batch_size: Changes the speed and the memory used, not the result.
+        detect: Give models the whole pictures and no boxes, so that a head not found is missed.
+        detector: What finds them.
         **options: `protocol`, `landmarks`, `angles`, `frame_list` and `min_size`; see `Selection`.
     """
     selection = Selection.take(options)
@@ -58,14 +63,13 @@ def evaluate(
         inputs += [
             Path(dataset.source.partition(":")[2]) for dataset in datasets if dataset.name == "csv"
         ]
-        for name in tables:
-            check_output(folder / name, inputs)
+        check_outputs((folder / name for name in tables), inputs)
 
     sides = [selection.side(dataset, train=False) for dataset in datasets]
     scored = [
         score_table(name, entry, sides, selection, frame)
         if isinstance(entry, Table)
-        else score_model(name, entry, sides, selection, batch_size)
+        else score_model(name, entry, sides, selection, batch_size, detector if detect else None)
         for name, entry in zip(map(name_of, given), entries, strict=True)
     ]
     results = Results(sides, scored)

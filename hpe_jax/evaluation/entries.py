@@ -11,6 +11,7 @@ from flax import nnx
 
 from hpe_jax.data.landmarks import OWN
 from hpe_jax.data.matching import match_rows
+from hpe_jax.evaluation.located import detected, recropped
 from hpe_jax.evaluation.metrics import Errors, summarise
 from hpe_jax.evaluation.predict import errors_on, predict, with_inputs
 from hpe_jax.evaluation.protocols import PROTOCOLS, Side
@@ -70,12 +71,32 @@ def name_of(entry: Scorable) -> str:
 
 
 def score_model(
-    name: str, model: Model, sides: Sequence[Side], selection: Selection, batch_size: int
+    name: str,
+    model: Model,
+    sides: Sequence[Side],
+    selection: Selection,
+    batch_size: int,
+    detector: str | None,
 ) -> Scored:
-    fed = [with_inputs(side, model.config, selection.landmarks) for side in sides]
-    predicted = [predict(model, side, batch_size) for side in fed]
-    notes = []
-    origin = fed[0].samples.landmark_origin
+    """With a `detector`, no box is given."""
+    if model.config.is_detector:
+        raise ValueError(f"{name}: is a detector; score it with --detect --detector {name}")
+    predicted, notes, origin = [], [], None
+    for side in sides:
+        samples = side.samples
+        if detector:
+            poses, others = detected(Estimator(model, detector), samples)
+            predicted.append(samples["ray"] @ poses)
+            notes.append(
+                f"no boxes were given for {samples.source}: the missed heads were not found, "
+                f"and {others} other finds match no label"
+            )
+        elif model.config.head_crop and not side.protocol.crop:
+            predicted.append(samples["ray"] @ recropped(model, samples))
+        else:
+            side = with_inputs(side, model.config, selection.landmarks)
+            predicted.append(predict(model, side, batch_size))
+            origin = side.samples.landmark_origin
     if origin == OWN:
         notes.append(
             "an oracle figure: the landmarks are the dataset's own, made together with its poses, "

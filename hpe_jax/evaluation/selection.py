@@ -22,7 +22,7 @@ class Selection:
     protocol: str | None = None
     """Fixes the samples, the split and the crop. By default, each dataset's own."""
     landmarks: tuple[str, ...] = (OWN,)
-    """For models that read them: dataset, facemesh:MODEL_FILE, or files made by any detector."""
+    """For models that read them: dataset, compact360, facemesh:MODEL_FILE, or any detector's files."""
     angles: Convention | None = None
     """The convention of the yaw, pitch and roll in your tables."""
     frame_list: str | None = None
@@ -66,6 +66,8 @@ class Selection:
                 f"{dataset.source}: protocol {protocol.name} keeps it for testing; give it as "
                 "--eval-data, or choose a --protocol with a training side, such as all"
             )
+        if not train and not dataset.has_poses:
+            raise ValueError(f"{dataset.source}: has no poses to score against")
         if self.frame_list and dataset.name == "biwi":
             dataset = _listed(dataset, Path(self.frame_list).expanduser())
         samples = choose(dataset)

@@ -38,6 +38,15 @@ def overlap(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return both / (size_of(a).prod(-1) + size_of(b).prod(-1) - both)
 
 
+def distinct(boxes: np.ndarray, most_overlap: float) -> np.ndarray:
+    """Which boxes are kept if each one that is kept drops the later ones that it overlaps."""
+    kept = np.ones(len(boxes), bool)
+    for index in range(len(boxes) - 1):
+        if kept[index]:
+            kept[index + 1 :] &= overlap(boxes[index], boxes[index + 1 :]) <= most_overlap
+    return kept
+
+
 def is_within(boxes: np.ndarray, image: np.ndarray) -> np.ndarray:
     """Which boxes are at least partly in the picture."""
     return np.asarray(((boxes[..., 2:] > 0) & (boxes[..., :2] < image.shape[1::-1])).all(-1))

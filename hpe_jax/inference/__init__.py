@@ -1,6 +1,6 @@
 """Using a trained model."""
 
 from hpe_jax.inference.estimator import Estimator, load
-from hpe_jax.inference.results import Head, Poses
+from hpe_jax.inference.results import Frame, Head, Poses
 
-__all__ = ["Estimator", "Head", "Poses", "load"]
+__all__ = ["Estimator", "Frame", "Head", "Poses", "load"]

@@ -1,62 +1,117 @@
 """`hpe_jax.load` and what it returns."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Iterable, Iterator
+from functools import cached_property
 from typing import Any
 
-import jax
 import numpy as np
 from flax import nnx
 
-from hpe_jax import rotations
 from hpe_jax.geometry.boxes import box_of, is_proper, is_within
+from hpe_jax.geometry.camera import Lens
 from hpe_jax.geometry.clouds import as_clouds, unit_clouds
-from hpe_jax.geometry.crop import crop_transform, warp
-from hpe_jax.inference.results import Head, Poses
+from hpe_jax.geometry.crop import warp
+from hpe_jax.inference.batching import LANDMARK_BATCHES, PICTURE_BATCHES, in_batches
+from hpe_jax.inference.detection import DETECT_SIZE, MOST_HEADS, Detector, OwnDetector, find_heads
+from hpe_jax.inference.recrop import Readings, read_boxes
+from hpe_jax.inference.results import Frame, Head, Poses, heads_of, other_forms
+from hpe_jax.inference.tracking import Tracker
 from hpe_jax.io.pictures import as_picture
 from hpe_jax.weights import Model, load_model
 from hpe_jax.weights.config import Batch
+from hpe_jax.weights.folder import DEFAULT_DETECTOR, DEFAULT_MODEL
 
-# Batches are padded to a few sizes, so that inputs of every length share their compilations.
-_PICTURE_BATCHES, _LANDMARK_BATCHES = (1, 4, 32), (1, 64, 2048)
+PathLike = str | os.PathLike[str]
 
 
-def load(model: str | os.PathLike[str], network: nnx.Module | None = None) -> "Estimator":
-    """A bundled model by name, or a model or run folder. `network` is for your own architecture."""
-    return Estimator(load_model(model, network))
+def load(
+    model: PathLike = DEFAULT_MODEL,
+    network: nnx.Module | None = None,
+    *,
+    detector: PathLike | OwnDetector = DEFAULT_DETECTOR,
+    detect_size: int = DETECT_SIZE,
+) -> "Estimator":
+    """A bundled model by name, or a model or run folder.
+
+    Args:
+        model: The model that gives the poses.
+        network: An instance of your own architecture, if the model is one.
+        detector: A trained detector, or any function from an RGB array to `(x0, y0, x1, y1)` boxes.
+        detect_size: The long side at which pictures are searched. Heads from 12 px there are found.
+    """
+    return Estimator(load_model(model, network), detector, detect_size)
 
 
 class Estimator:
-    """Poses from pictures with boxes, or from landmarks, whichever the model reads."""
+    """Poses from pictures, videos or landmarks.
 
-    def __init__(self, model: Model) -> None:
-        self.model = model
+    A model that cannot locate heads has them found, followed and landmarked by compact360.
+    """
 
-    def __call__(self, image: Any, boxes: Any) -> list[Head]:
-        """One head for each `(x0, y0, x1, y1)` box round a face, from brows to chin, in order.
+    def __init__(
+        self,
+        model: Model,
+        detector: PathLike | OwnDetector = DEFAULT_DETECTOR,
+        detect_size: int = DETECT_SIZE,
+    ) -> None:
+        if model.config.is_detector:
+            raise ValueError("this model is a detector and gives no poses: pass it as the detector")
+        if not 96 <= detect_size <= 4096:
+            raise ValueError(f"expected a detect size from 96 to 4096, got {detect_size}")
+        self.model, self._given_detector, self._detect_size = model, detector, detect_size
 
-        `image` is a path, a PIL image or an RGB uint8 array.
+    def __call__(
+        self, image: Any, boxes: Any = None, *, fov: float | None = None, intrinsics: Any = None
+    ) -> list[Head]:
+        """The heads in a picture, the surest first; or one for each `(x0, y0, x1, y1)`, in order.
+
+        `image` is a path, a PIL image or an RGB uint8 array. With the horizontal `fov` in degrees,
+        or `intrinsics` as a 3 × 3 matrix or `(fx, fy, cx, cy)`, poses are in the camera's frame.
         """
-        if self.model.config.landmarks:
-            raise ValueError("this model reads landmarks: call from_landmarks(points)")
-        pixels, boxes = as_picture(image), np.asarray(boxes, float)
-        if boxes.size == 0:
-            return []
-        if boxes.ndim != 2 or boxes.shape[1] != 4 or not is_proper(boxes).all():
-            raise ValueError(
-                "expected boxes as a list of (x0, y0, x1, y1), with x0 < x1 and y0 < y1"
-            )
+        lens, pixels = Lens(fov, intrinsics), as_picture(image)
+        if boxes is None:
+            found = find_heads(self.locator, self.detector, pixels, np.zeros((0, 4)))
+            return heads_of(self._posed(found, pixels), lens, pixels)
+        boxes = _as_boxes(boxes)
         if not is_within(boxes, pixels).all():
             raise ValueError("a box lies wholly outside the picture")
-        matrices, angles, _ = self._run(
-            len(boxes), lambda rows: {"images": self._crops(pixels, boxes[rows])}
-        )
-        return [
-            Head(matrix, yaw, pitch, roll, tuple(box))
-            for matrix, (yaw, pitch, roll), box in zip(
-                matrices, angles.tolist(), boxes.tolist(), strict=True
-            )
-        ]
+        if not len(boxes):
+            return []
+        config = self.model.config
+        if config.head_crop or config.landmarks:
+            found = self._posed(read_boxes(self.locator, [pixels] * len(boxes), boxes), pixels)
+        else:
+            found = Readings.of_poses(self._rotations(None, pixels, boxes), boxes)
+        return heads_of(found, lens, pixels, boxes)
+
+    def track(
+        self,
+        video: PathLike | int | Iterable[tuple[float, Any]],
+        *,
+        smooth: bool = True,
+        fov: float | None = None,
+        intrinsics: Any = None,
+    ) -> Iterator[Frame]:
+        """Every frame with its heads, as it is read.
+
+        `video` is a file, a camera's number, or your own pairs of a time in seconds and a picture.
+        """
+        from hpe_jax.io.video import timed_frames
+
+        lens, tracker = Lens(fov, intrinsics), Tracker(self.locator, self.detector)
+        frames = timed_frames(video) if isinstance(video, str | os.PathLike | int) else video
+        for number, (time, image) in enumerate(frames):
+            pixels = as_picture(image)
+            found, tracks = tracker.update(time, pixels)
+            found = self._posed(found, pixels)
+            if smooth and tracks:
+                poses = [
+                    t.smoother(time, pose) for t, pose in zip(tracks, found.rotation, strict=True)
+                ]
+                found = found._replace(rotation=np.array(poses, np.float32))
+            heads = heads_of(found, lens, pixels, tracks=[track.number for track in tracks])
+            yield Frame(number, time, heads, pixels)
 
     def from_landmarks(self, points: Any, *, image_size: Any = None, image: Any = None) -> Poses:
         """The poses of (..., count, 3) landmarks with x right and y down; z may point either way.
@@ -66,55 +121,95 @@ class Estimator:
         """
         config = self.model.config
         if (wanted := config.landmarks) is None:
-            raise ValueError("this model reads pictures: call it with an image and boxes")
+            raise ValueError("this model reads pictures; for landmarks, load gads-68 or gads-mesh")
         if (config.picture is None) != (image is None):
             raise ValueError(f"this model needs {'image= too' if image is None else 'no image'}")
         clouds = as_clouds(points, wanted.layout, image_size)
         leading, clouds = clouds.shape[:-2], clouds.reshape(-1, *clouds.shape[-2:])
-        boxes, pixels = np.empty((len(clouds), 4)), None if image is None else as_picture(image)
+        pixels = None if image is None else as_picture(image)
 
-        def batch_of(rows: np.ndarray) -> Batch:
+        def run(rows: np.ndarray) -> list[Any]:
             faces = wanted.screen(clouds[rows])
-            boxes[rows] = box_of(faces)
-            # Centred in float64, so that a far origin costs no precision.
-            batch = {"landmarks": unit_clouds(faces)[0].astype(np.float32)}
-            if pixels is not None:
-                batch["images"] = self._crops(
-                    pixels, np.where(np.isnan(boxes[rows]), (0, 0, 1, 1), boxes[rows])
-                )
-            return batch
+            boxes = box_of(faces)
+            usable = np.where(np.isnan(boxes), (0, 0, 1, 1), boxes)
+            matrices = self.model.rotations(self._batch(faces, pixels, usable))
+            return [matrices, *other_forms(matrices), boxes]
 
-        results = self._run(len(clouds), batch_of)
-        missing = np.isnan(boxes[:, 0])
+        empty = [np.zeros((0, *shape), np.float32) for shape in ((3, 3), (3,), (4,), (4,))]
+        sizes = PICTURE_BATCHES if config.picture else LANDMARK_BATCHES
+        results = in_batches(run, len(clouds), sizes) if len(clouds) else empty
+        missing = np.isnan(results[-1][:, 0])
         for array in results:
             array[missing] = np.nan
-        matrices, angles, wxyz, boxes = (
-            a.reshape(*leading, *a.shape[1:]) for a in (*results, boxes)
-        )
+        matrices, angles, wxyz, boxes = (a.reshape(*leading, *a.shape[1:]) for a in results)
         yaw, pitch, roll = np.moveaxis(angles, -1, 0)
         return Poses(matrices, yaw, pitch, roll, wxyz, boxes, missing.reshape(leading))
 
-    def _crops(self, pixels: np.ndarray, boxes: np.ndarray) -> np.ndarray:
-        picture = self.model.config.picture
-        assert picture is not None
-        transforms = crop_transform(*picture.crop_rule.squares(boxes), picture.image_size)
-        return np.stack([warp(pixels, transform, picture.image_size) for transform in transforms])
-
-    def _run(self, count: int, batch_of: Callable[[np.ndarray], Batch]) -> list[np.ndarray]:
-        """Matrices, angles and quaternions for `count` inputs, which `batch_of` gives by index."""
-        sizes = _PICTURE_BATCHES if self.model.config.picture else _LANDMARK_BATCHES
-        size = next((size for size in sizes if size >= count), sizes[-1])
-        parts = [
-            _all_forms(
-                self.model.rotations(batch_of(np.arange(start, start + size).clip(0, count - 1)))
+    @cached_property
+    def locator(self) -> Model:
+        """The model that finds each head's centre, size and landmarks."""
+        config = self.model.config
+        if config.landmarks and config.landmarks.layout.count != 68:
+            raise ValueError(
+                f"this model reads {config.landmarks.layout.count} landmarks, and the built-in "
+                "landmarker gives 68: give it your own landmarks"
             )
-            for start in range(0, count, size)
-        ]
-        empty = [np.zeros((0, *shape), np.float32) for shape in ((3, 3), (3,), (4,))]
-        return [np.concatenate(column)[:count] for column in zip(empty, *parts, strict=True)]
+        return self.model if config.head_crop else load_model(DEFAULT_MODEL)
+
+    @cached_property
+    def detector(self) -> Detector | OwnDetector:
+        if callable(given := self._given_detector):
+            return lambda picture: _as_boxes(given(picture))
+        if not (model := load_model(given)).config.is_detector:
+            raise ValueError(f"{given}: is not a detector; recipe head-detector trains one")
+        return Detector(model, self._detect_size)
+
+    def _posed(self, found: Readings, pixels: np.ndarray) -> Readings:
+        """The located heads with this model's poses."""
+        if self.model is self.locator or not len(found.box):
+            return found
+        poses = self._rotations(found.landmarks, pixels, box_of(found.landmarks))
+        return found._replace(rotation=poses, error_deg=found.error_deg * np.nan)
+
+    def _rotations(
+        self, faces: np.ndarray | None, pixels: np.ndarray, boxes: np.ndarray
+    ) -> np.ndarray:
+        def run(rows: np.ndarray) -> Any:
+            return self.model.rotations(
+                self._batch(None if faces is None else faces[rows], pixels, boxes[rows])
+            )
+
+        return in_batches(run, len(boxes), PICTURE_BATCHES)
+
+    def _batch(
+        self, faces: np.ndarray | None, pixels: np.ndarray | None, boxes: np.ndarray
+    ) -> Batch:
+        model, batch = self.model, {}
+        if model.config.landmarks and faces is not None:
+            # Centred in their own precision, so that a far origin costs none.
+            batch["landmarks"] = unit_clouds(faces)[0].astype(np.float32)
+        if model.config.picture and pixels is not None:
+            batch["images"] = np.stack(
+                [warp(pixels, t, model.image_size) for t in model.crops_from(boxes)]
+            )
+        return batch
 
 
-@jax.jit
-def _all_forms(matrices: jax.Array) -> tuple[jax.Array, jax.Array, jax.Array]:
-    angles = rotations.matrix_to_euler(matrices, "yaw_first")
-    return matrices, angles, rotations.matrix_to_quaternion(matrices)
+def _as_boxes(boxes: Any) -> np.ndarray:
+    expected = "expected boxes as a list of (x0, y0, x1, y1) in pixels, with x0 < x1 and y0 < y1"
+    try:
+        array = np.asarray(boxes, float)
+    except (TypeError, ValueError):
+        raise ValueError(expected) from None
+    if array.shape in ((0,), (0, 4)):
+        return np.zeros((0, 4))
+    if (
+        array.ndim != 2
+        or array.shape[1] != 4
+        or not is_proper(array).all()
+        or (np.abs(array).max(1) < 2).any()
+    ):
+        raise ValueError(expected)
+    if len(array) > MOST_HEADS:
+        raise ValueError(f"got {len(array)} boxes, and the limit is {MOST_HEADS} a picture")
+    return array

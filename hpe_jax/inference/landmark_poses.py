@@ -1,7 +1,6 @@
 """From landmark files to the rows of `poses.csv`."""
 
-import mimetypes
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from decimal import Decimal
 from pathlib import Path
 
@@ -10,10 +9,9 @@ import numpy as np
 from hpe_jax.geometry.layouts import LAYOUTS
 from hpe_jax.inference.estimator import Estimator, load
 from hpe_jax.io.landmark_files import read_landmarks
-from hpe_jax.io.pose_tables import ANGLES, BOX, QUATERNION
+from hpe_jax.io.pose_rows import Row
 from hpe_jax.io.progress import note
 
-COLUMNS = ("file", "frame", "time", "track", *BOX, "score", *ANGLES, *QUATERNION, "error_deg")
 _DEFAULT_MODELS = {
     count: f"gads-{name}" for name in ("68", "mesh") for count in LAYOUTS[name].points
 }
@@ -21,18 +19,17 @@ _DEFAULT_MODELS = {
 
 def pose_rows(
     paths: Sequence[Path], model: str | None, image_size: tuple[int, int] | None
-) -> Iterator[Sequence[object]]:
-    """A row of `COLUMNS` for every frame. Without `model`, the point count chooses one."""
+) -> dict[Path, list[Row]]:
+    """For each file, a row for every frame. Without `model`, the point count chooses one."""
     estimators: dict[str, Estimator] = {}
     counts: Sequence[int] = list(_DEFAULT_MODELS)
-    if model:
+    if model and paths:
         config = estimators.setdefault(model, load(model)).model.config
         if config.picture or not config.landmarks:
-            raise ValueError(f"{model}: reads pictures, and hpe predict takes landmark files only")
+            raise ValueError(f"{model}: reads pictures, and {paths[0]} is not named like one")
         counts = config.landmarks.layout.points
+    rows: dict[Path, list[Row]] = {path: [] for path in paths}
     for path in paths:
-        if path.is_dir() or str(mimetypes.guess_type(path)[0]).startswith(("image/", "video/")):
-            raise ValueError(f"{path}: hpe predict takes landmark files: .npy, .npz or CSV")
         given = read_landmarks(path, counts)
         name = model or _DEFAULT_MODELS.get(given.points.shape[1])
         if name is None:
@@ -69,7 +66,8 @@ def pose_rows(
             np.column_stack(numbers).tolist(),
             strict=True,
         ):
-            yield file, _exact(frame), _exact(time), *rest
+            rows[path].append((file, _exact(frame), _exact(time), *rest))
+    return rows
 
 
 def _exact(value: object) -> object:

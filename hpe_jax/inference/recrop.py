@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from hpe_jax.geometry.boxes import centre_of, size_of, square_at
+from hpe_jax.geometry.boxes import box_of, centre_of, size_of, square_at
 from hpe_jax.geometry.crop import (
     crop_transform,
     inverse_transform,
@@ -14,7 +14,8 @@ from hpe_jax.geometry.crop import (
     transform_rotation,
     warp,
 )
-from hpe_jax.geometry.face68 import MIRROR
+from hpe_jax.geometry.face68 import MIRROR, reference_head
+from hpe_jax.geometry.head_box import HEAD_SIDE
 from hpe_jax.inference.batching import PICTURE_BATCHES, in_batches
 from hpe_jax.weights import Model
 
@@ -34,6 +35,32 @@ class Readings(NamedTuple):
     landmarks: np.ndarray
     score: np.ndarray
     error_deg: np.ndarray
+
+    @classmethod
+    def of_poses(cls, rotation: np.ndarray, face_boxes: np.ndarray) -> Self:
+        """For a model that gives nothing but poses."""
+        unknown = np.full(len(rotation), np.nan)
+        side = (
+            size_of(face_boxes).max(-1, keepdims=True)
+            * HEAD_SIDE
+            / size_of(box_of(reference_head())).max()
+        )
+        return cls(
+            rotation,
+            square_at(centre_of(face_boxes), side),
+            np.full((len(rotation), 68, 3), np.nan),
+            unknown,
+            unknown,
+        )
+
+    @classmethod
+    def none(cls) -> Self:
+        return cls(
+            *(np.zeros((0, *shape), np.float32) for shape in ((3, 3), (4,), (68, 3), (), ()))
+        )
+
+    def joined(self, other: Self) -> Self:
+        return type(self)(*map(np.concatenate, zip(self, other, strict=True)))
 
     def take(self, rows: np.ndarray) -> Self:
         return type(self)(*(column[rows] for column in self))

@@ -2,20 +2,53 @@
 
 from dataclasses import dataclass
 
+import jax
 import numpy as np
 
+from hpe_jax import rotations
+from hpe_jax.geometry.boxes import centre_of, size_of
+from hpe_jax.geometry.camera import Lens, ray_rotation
+from hpe_jax.geometry.head_box import HEAD_METRES
+from hpe_jax.inference.batching import in_batches
+from hpe_jax.inference.recrop import Readings
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, eq=False)
 class Head:
-    """One head in a picture, as seen along the ray from the camera to it."""
+    """One head in a picture. What the model does not give is None."""
 
     rotation: np.ndarray
-    """(3, 3), head to camera coordinates."""
+    """(3, 3), from the head to the camera if the lens is known, and otherwise to the viewing ray."""
     yaw: float
     pitch: float
     roll: float
     box: tuple[float, ...]
-    """`(x0, y0, x1, y1)` in pixels."""
+    """`(x0, y0, x1, y1)` in pixels: the box that was given, or else a square round the head."""
+    quaternion: np.ndarray
+    """`wxyz`."""
+    score: float | None
+    """How sure the model is that this is a head, from 0 to 1."""
+    landmarks: np.ndarray | None
+    """(68, 3) in pixels, hidden ones included; z points away from the camera."""
+    error_deg: float | None
+    """The geodesic error that the model expects of itself."""
+    position: np.ndarray | None
+    """The head's centre from the camera in metres, for an average adult, if the lens is known."""
+    track: int | None
+    """In a video, the same number for as long as the head is followed."""
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """One frame of a video."""
+
+    number: int
+    """From 0."""
+    time: float
+    """Seconds from the first frame."""
+    heads: list[Head]
+    image: np.ndarray
+    """RGB, upright."""
 
 
 @dataclass(frozen=True)
@@ -33,3 +66,48 @@ class Poses:
     """(..., 4), round the landmarks."""
     missing: np.ndarray
     """True where a point was missing or the points were no face."""
+
+
+def heads_of(
+    found: Readings,
+    lens: Lens,
+    picture: np.ndarray,
+    boxes: np.ndarray | None = None,
+    tracks: list[int] | None = None,
+) -> list[Head]:
+    """`boxes` are reported in place of the heads' own."""
+    count, matrices = len(found.box), found.rotation
+    if not count:
+        return []
+    positions: list[np.ndarray] | list[None] = [None] * count
+    if (camera := lens.matrix(picture)) is not None:
+        sights = np.column_stack([centre_of(found.box), np.ones(count)]) @ np.linalg.inv(camera).T
+        matrices = (np.stack([*map(ray_rotation, sights)]) @ matrices).astype(np.float32)
+        positions = list(
+            sights * (camera[0, 0] * HEAD_METRES / size_of(found.box).max(-1))[:, None]
+        )
+    angles, wxyz = in_batches(lambda rows: other_forms(matrices[rows]), count, (16,))
+    return [
+        Head(
+            matrices[i],
+            yaw,
+            pitch,
+            roll,
+            tuple((found.box if boxes is None else boxes)[i].tolist()),
+            wxyz[i],
+            None if np.isnan(found.score[i]) else float(found.score[i]),
+            None if np.isnan(found.landmarks[i, 0, 0]) else found.landmarks[i],
+            None if np.isnan(found.error_deg[i]) else float(found.error_deg[i]),
+            positions[i],
+            tracks[i] if tracks else None,
+        )
+        for i, (yaw, pitch, roll) in enumerate(angles.tolist())
+    ]
+
+
+@jax.jit
+def other_forms(matrices: jax.Array) -> tuple[jax.Array, jax.Array]:
+    """Angles and quaternions."""
+    return rotations.matrix_to_euler(matrices, "yaw_first"), rotations.matrix_to_quaternion(
+        matrices
+    )

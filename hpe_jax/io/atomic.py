@@ -23,16 +23,22 @@ def write_atomically(path: Path, content: bytes | str) -> None:
         partial.unlink(missing_ok=True)
 
 
-def check_output(path: Path, inputs: Iterable[Path]) -> None:
+def check_outputs(paths: Iterable[Path], inputs: Iterable[Path] = ()) -> None:
     """Refuse, before any work is done, an output that cannot be a file or that is an input."""
-    if path.is_dir():
-        raise IsADirectoryError(f"{path}: is a folder, and a file is to be written there")
-    if not (
-        parent := next(folder for folder in path.absolute().parents if folder.exists())
-    ).is_dir():
-        raise NotADirectoryError(f"{parent}: is a file, and a folder is needed there")
-    if path.exists() and any(source.exists() and path.samefile(source) for source in inputs):
-        raise ValueError(f"{path}: is an input, and would be overwritten; use another --out")
+    taken = {_identity(source) for source in inputs if source.exists()}
+    for path in paths:
+        if path.is_dir():
+            raise IsADirectoryError(f"{path}: is a folder, and a file is to be written there")
+        parent = next(folder for folder in path.absolute().parents if folder.exists())
+        if not parent.is_dir():
+            raise NotADirectoryError(f"{parent}: is a file, and a folder is needed there")
+        if path.exists() and _identity(path) in taken:
+            raise ValueError(f"{path}: is an input, and would be overwritten; write elsewhere")
+
+
+def _identity(path: Path) -> tuple[int, int]:
+    status = path.stat()
+    return status.st_dev, status.st_ino
 
 
 def write_json(path: Path, value: Any) -> None:

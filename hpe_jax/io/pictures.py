@@ -7,28 +7,12 @@ from typing import Any
 
 import cv2
 import numpy as np
+import pillow_heif
 from PIL import Image, ImageOps
 
-_ENDINGS = (
-    ".jpg",
-    ".jpeg",
-    ".jfif",
-    ".png",
-    ".webp",
-    ".bmp",
-    ".tif",
-    ".tiff",
-    ".heic",
-    ".heif",
-    ".avif",
-    ".ppm",
-    ".pgm",
-)
+MOST_MEGAPIXELS = 150
 
-
-def is_picture(name: str | os.PathLike[str]) -> bool:
-    """Whether a file's name is that of a picture."""
-    return os.fspath(name).lower().endswith(_ENDINGS)
+pillow_heif.register_heif_opener()
 
 
 def decode_picture(data: bytes, name: object) -> np.ndarray:
@@ -39,22 +23,38 @@ def decode_picture(data: bytes, name: object) -> np.ndarray:
     return image
 
 
+def read_picture(data: bytes, name: object) -> np.ndarray:
+    """The same for a user's file, which may also be HEIC, or too large to decode."""
+    try:
+        with Image.open(BytesIO(data)) as header:
+            if header.width * header.height > MOST_MEGAPIXELS * 1e6:
+                raise Image.DecompressionBombError
+            if header.format == "HEIF":
+                return np.asarray(header.convert("RGB"))
+    except Image.DecompressionBombError:
+        raise ValueError(f"{name}: is over the limit of {MOST_MEGAPIXELS} megapixels") from None
+    except (OSError, ValueError, EOFError):
+        raise ValueError(f"{name}: not a picture, or a truncated one") from None
+    return decode_picture(data, name)
+
+
 def as_picture(image: Any) -> np.ndarray:
     """The pixels of a path, a PIL image or an RGB uint8 array."""
     if isinstance(image, str | os.PathLike):
-        return decode_picture(Path(image).expanduser().read_bytes(), image)
+        return read_picture(Path(image).expanduser().read_bytes(), image)
     if isinstance(image, Image.Image):
         # Through the one decoder, which treats EXIF rotation and 16 bits as it does for a path.
         stored = BytesIO()
         ImageOps.exif_transpose(image).save(stored, "TIFF")
-        return decode_picture(stored.getvalue(), "the PIL image")
+        return read_picture(stored.getvalue(), "the PIL image")
     pixels = np.asarray(image)
     if pixels.dtype != np.uint8 or pixels.ndim != 3 or pixels.shape[2] != 3 or not pixels.size:
         raise ValueError(
-            "expected a path, a PIL image or an RGB uint8 array of shape (height, width, 3), "
-            f"got {pixels.dtype} of shape {pixels.shape}"
+            "expected a path, a PIL image or an RGB uint8 array (0–255) of shape "
+            f"(height, width, 3), got {pixels.dtype} of shape {pixels.shape}"
         )
-    return pixels
+    # OpenCV would otherwise copy a view such as `image[..., ::-1]` for every crop.
+    return np.ascontiguousarray(pixels)
 
 
 def encode_picture(image: np.ndarray, ending: str = ".jpg") -> bytes:

@@ -35,11 +35,25 @@ class Tree:
 
     def __reduce__(self) -> tuple[Callable[[Path], "Tree"], tuple[Path]]:
         # A worker process lists the files once, rather than being sent the list with every job.
-        return _listed_once, (self.root,)
+        return listed_once, (self.root,)
 
     def find(self, name: str) -> str | None:
         """The file called `name` in any letter case, if there is one."""
         return self._by_lower_case.get(name.lower())
+
+    def ending_in(self, name: str) -> str | None:
+        """The file whose path shares the most parts with the end of `name`, if just one does."""
+        parts = name.lower().split("/")
+        for start in range(len(parts)):
+            ending = "/".join(parts[start:])
+            found = (
+                [self.find(ending)]
+                if self.find(ending)
+                else [n for low, n in self._by_lower_case.items() if low.endswith(f"/{ending}")]
+            )
+            if found:
+                return found[0] if len(found) == 1 else None
+        return None
 
     def require(self, name: str) -> str:
         """Like `find`, with an error for a missing file."""
@@ -69,7 +83,7 @@ class Tree:
 
 
 @cache
-def _listed_once(root: Path) -> Tree:
+def listed_once(root: Path) -> Tree:
     return Tree(root)
 
 

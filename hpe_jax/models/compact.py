@@ -66,7 +66,7 @@ class CompactNet(nnx.Module):
 
     def read(self, images: Float[Array, "batch size size 3"]) -> Reading:
         maps = self.backbone.feature_maps(images)
-        layout = nnx.relu(self.layout_norm(self.layout(maps))).reshape(len(maps), -1)
+        layout = nnx.relu(self.layout_norm(self.layout(maps))).reshape(maps.shape[0], -1)
         # Adam moves each weight at one pace, so the many cells are scaled to move no faster.
         features = jnp.concatenate([maps.mean((1, 2), dtype=jnp.float32), layout / 4], -1)
         rotation, extras = to_matrix(self.head(features)), self.extras(features)

@@ -70,7 +70,7 @@ class LandmarkEncoder(nnx.Module):
         pairs = zip(self.sets, self.groups, strict=True)
         groups = jnp.stack([deep_set(points[:, np.array(group)]) for deep_set, group in pairs], 1)
         attended = self.attention(groups) + (groups if self.config.residual else 0)
-        return self.final(attended.reshape(len(landmarks), -1))
+        return self.final(attended.reshape(landmarks.shape[0], -1))
 
 
 class PictureEncoder(nnx.Module):
@@ -91,9 +91,9 @@ class PictureEncoder(nnx.Module):
         x = images
         for conv in self.convs:
             x = jnp.tanh(conv(x))
-            batch, half = len(x), x.shape[1] // 2
+            batch, half = x.shape[0], x.shape[1] // 2
             x = x[:, : 2 * half, : 2 * half].reshape(batch, half, 2, half, 2, -1).mean((2, 4))
-        return self.dense(x.reshape(len(x), -1))
+        return self.dense(x.reshape(x.shape[0], -1))
 
 
 class GADS(nnx.Module):

@@ -149,10 +149,19 @@ class ResNet(nnx.Module):
         return self.feature_maps(images).mean((1, 2), dtype=jnp.float32)
 
 
+@jax.custom_jvp
 def _max_pool(x: Array) -> Array:
     """3×3 at stride 2, on input that is never negative, so that padding with zero is harmless."""
-    # Written with `maximum` because the gradient of `reduce_window` is slow on a CPU.
+    padded = jnp.pad(x, ((0, 0), (1, 1), (1, 1), (0, 0)))
+    return nnx.max_pool(padded, window_shape=(3, 3), strides=(2, 2))
+
+
+def _max_pool_by_slices(x: Array) -> Array:
     _, height, width, _ = x.shape
     x = jnp.pad(x, ((0, 0), (1, 1), (1, 1), (0, 0)))
     x = reduce(jnp.maximum, (x[:, i : i + height : 2] for i in range(3)))
     return reduce(jnp.maximum, (x[:, :, i : i + width : 2] for i in range(3)))
+
+
+# The gradient of `reduce_window` is slow on a CPU.
+_max_pool.defjvp(lambda x, dx: jax.jvp(_max_pool_by_slices, x, dx))

@@ -69,6 +69,12 @@ def train(
         recipe = replace(recipe, network=own)
     recipe = recipe.replace(**settings)
     _check_batch_size(recipe.fitting.batch_size)
+    if isinstance(recipe.network, DetectorConfig) and (
+        eval_data or recipe.fitting.validation_fraction
+    ):
+        raise ValueError(
+            "a detector is not validated; score its run with hpe eval --detect --detector RUN"
+        )
     parent = load_config(init) if init else None
 
     datasets, watched = selection.open(data, eval_data)

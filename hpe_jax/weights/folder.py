@@ -21,6 +21,7 @@ FORMAT_VERSION = 1
 RUN_MODEL, RUN_LOG = "model", "metrics.jsonl"
 """The model folder and the log within a run folder."""
 BUNDLED = Path(__file__).with_name("bundled")
+DEFAULT_MODEL, DEFAULT_DETECTOR = "compact360", "head-detector"
 
 
 def save_model(model: Model, folder: str | os.PathLike[str]) -> None:
@@ -39,7 +40,10 @@ def load_model(name: str | os.PathLike[str], network: nnx.Module | None = None) 
     config, path = load_config(folder), folder / "weights.safetensors"
     network = config.outline() if network is None else network
     tensors = read_tensors(path)
-    check_match(tensors, tensors_of(network), path)
+    wanted = tensors_of(network)
+    check_match(tensors, wanted, path)
+    # Bundled weights are stored at half precision.
+    tensors = {name: tensor.astype(wanted[name].dtype) for name, tensor in tensors.items()}
     return Model(config, network, jax.device_put(tensors))
 
 

@@ -23,10 +23,10 @@ class Model:
         self.tensors = tensors_of(network) if tensors is None else tensors
         self.outline = network
         self._forward = jax.jit(
-            lambda tensors, batch: to_matrix(config.regress(self._holding(tensors), batch))
+            lambda tensors, batch: to_matrix(config.regress(self.holding(tensors), batch))
         )
         self._read = jax.jit(
-            lambda tensors, batch: self._holding(tensors).read(*config.inputs(batch))
+            lambda tensors, batch: self.holding(tensors).read(*config.inputs(batch))
         )
 
     @property
@@ -36,8 +36,8 @@ class Model:
 
     @property
     def network(self) -> Any:
-        """The Flax module with these weights, in inference mode."""
-        return self._holding(self.tensors)
+        """The Flax module with the model's own weights."""
+        return self.holding(self.tensors)
 
     def rotations(self, batch: Batch) -> jax.Array:
         """(batch, 3, 3) poses, as seen along the viewing ray."""
@@ -52,7 +52,8 @@ class Model:
         assert self.config.picture
         return crop_transform(*self.config.picture.crop_rule.squares(boxes), self.image_size)
 
-    def _holding(self, tensors: Tensors) -> Any:
+    def holding(self, tensors: Tensors) -> Any:
+        """The Flax module with these weights, in inference mode."""
         network = with_tensors(self.outline, tensors)
         network.eval()
         return network

@@ -1,0 +1,30 @@
+"""`hpe export`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+import tyro
+
+from hpe_jax.cli.parse import parse
+from hpe_jax.inference.export import export_onnx
+
+
+@dataclass(frozen=True)
+class Flags:
+    """Write a pose model as ONNX, with a dynamic batch, after checking it against JAX."""
+
+    model: Annotated[str, tyro.conf.Positional, tyro.conf.arg(metavar="MODEL")]
+    """A bundled name, or a model or run folder."""
+    out: Path
+    """The .onnx file to write."""
+    int8: bool = False
+    """Compute the convolutions in 8 bits: smaller, and faster on a CPU."""
+
+
+def main(arguments: Sequence[str]) -> int:
+    flags = parse(Flags, "export", arguments)
+    gap = export_onnx(flags.model, flags.out, int8=flags.int8)
+    print(f"{flags.out}: its poses are {gap:.4f}° from JAX's on average")
+    return 0

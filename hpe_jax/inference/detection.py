@@ -1,0 +1,102 @@
+"""Finding heads: the detector proposes boxes, and the pose model checks them."""
+
+import math
+from collections.abc import Callable
+
+import cv2
+import jax
+import numpy as np
+
+from hpe_jax.geometry.boxes import distinct, is_within, overlap, size_of, square_at
+from hpe_jax.inference.recrop import Readings, crops_round, read_boxes, settle
+from hpe_jax.models.detector import LARGEST, SMALLEST
+from hpe_jax.weights import Model
+
+MOST_HEADS = 1000
+DETECT_SIZE = 384
+_LEAST_FIND, _LEAST_SCORE = 0.3, 0.5
+# Each copy of the picture is this many times smaller than the one before.
+_STEP = 3
+# Pictures are padded to these shares of their long side, so that few shapes are compiled.
+_ASPECTS = (7 / 12, 3 / 4, 1)
+_BORDER = 8
+
+OwnDetector = Callable[[np.ndarray], np.ndarray]
+
+
+class Detector:
+    """Looks at a picture scaled to a long side of `size`, and at smaller copies of that."""
+
+    def __init__(self, model: Model, size: int = DETECT_SIZE) -> None:
+        self._model, self._size = model, size
+
+        def finds(tensors: dict[str, jax.Array], copies: list[jax.Array]) -> list[jax.Array]:
+            network, tables = model.holding(tensors), []
+            for copy in copies:
+                logit, centre, side = network(*model.config.inputs({"images": copy[None]}))
+                columns = [jax.nn.sigmoid(logit)[..., None], centre, side[..., None]]
+                tables.append(jax.numpy.concatenate(columns, -1).reshape(-1, 4))
+            return tables
+
+        self._finds = jax.jit(finds)
+
+    def __call__(self, picture: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Head boxes and their scores, the surest first."""
+        copies, zooms, borders = zip(*_pyramid(picture, self._size), strict=True)
+        boxes, scores = [], []
+        tables = self._finds(self._model.tensors, list(copies))
+        for table, zoom, border in zip(map(np.asarray, tables), zooms, borders, strict=True):
+            table = table[table[:, 0] > _LEAST_FIND]
+            boxes.append((square_at(table[:, 1:3], table[:, 3:]) - border) / zoom)
+            scores.append(table[:, 0])
+        box, score = np.concatenate(boxes), np.concatenate(scores)
+        order = np.argsort(-score)
+        order = order[(is_within(box, picture) & (size_of(box)[:, 0] > 0.8 * SMALLEST))[order]]
+        order = order[distinct(box[order], 0.35)]
+        return box[order], score[order]
+
+
+def find_heads(
+    model: Model, detector: Detector | OwnDetector, picture: np.ndarray, known: np.ndarray
+) -> Readings:
+    """The heads that both networks believe in, apart from those in the `known` head boxes."""
+    boxes = detector(picture)[0] if isinstance(detector, Detector) else detector(picture)
+    if len(boxes) > MOST_HEADS:
+        raise ValueError(f"shows {len(boxes)} heads, and the limit is {MOST_HEADS}")
+    boxes = boxes[(overlap(boxes[:, None], known) < 0.3).all(1)]
+    if not len(boxes):
+        return Readings.none()
+    pictures = [picture] * len(boxes)
+    if isinstance(detector, Detector):
+        heads = settle(model, pictures, crops_round(model, boxes), _LEAST_SCORE / 2)
+    else:
+        heads = read_boxes(model, pictures, boxes)
+    heads = heads.take(heads.score > _LEAST_SCORE)
+    # Two boxes can lead to one head.
+    kept = distinct(np.concatenate([known, heads.box]), 0.5)[len(known) :]
+    return heads.take(kept)
+
+
+def _pyramid(picture: np.ndarray, size: int) -> list[tuple[np.ndarray, np.ndarray, int]]:
+    """Each copy on black, with its zoom for each edge of a box and the border before it."""
+    extent, copies = np.array(picture.shape[1::-1]), []
+    shares = np.take(_ASPECTS, np.searchsorted(_ASPECTS, extent / extent.max() - 1e-9))
+    for level in range(math.ceil(math.log(size / LARGEST, _STEP)) + 1):
+        side = round(size / _STEP**level)
+        width, height = (extent * side / extent.max()).round().clip(1).astype(int).tolist()
+        picture = _shrunk(picture, width, height)
+        # In the last copy, a head can be larger than the picture.
+        border = _BORDER if side <= LARGEST else 0
+        columns, rows = (-(-(np.ceil(shares * side - 1e-6) + 2 * border) // 16) * 16).astype(int)
+        copy = np.zeros((rows, columns, 3), np.uint8)
+        copy[border : border + height, border : border + width] = picture
+        copies.append((copy, np.tile((width, height) / extent, 2), border))
+    return copies
+
+
+def _shrunk(picture: np.ndarray, width: int, height: int) -> np.ndarray:
+    """Each new pixel is the mean of up to 16 samples, so the cost does not grow with the picture."""
+    for factor in (4, 2):
+        if picture.shape[1] > 0.9 * factor * width:
+            picture = cv2.resize(picture, (factor * width // 2, factor * height // 2))
+    return cv2.resize(picture, (width, height))

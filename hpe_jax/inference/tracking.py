@@ -1,0 +1,63 @@
+"""Following heads from frame to frame by the pose model's own re-crop."""
+
+import itertools
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from hpe_jax.geometry.boxes import centre_of, distinct, size_of
+from hpe_jax.inference.detection import Detector, OwnDetector, find_heads
+from hpe_jax.inference.recrop import Readings, crops_round, settle
+from hpe_jax.inference.smoothing import Smoother
+from hpe_jax.weights import Model
+
+_DETECT_EVERY_SECONDS = 0.25
+# A head that was lost gets its number back if it is found this soon, within a head of its place.
+_MEMORY_SECONDS = 1.5
+_LEAST_SCORE = 0.4
+
+
+@dataclass
+class Track:
+    number: int
+    box: np.ndarray
+    seen_at: float
+    smoother: Smoother = field(default_factory=Smoother)
+
+
+class Tracker:
+    def __init__(self, model: Model, detector: Detector | OwnDetector) -> None:
+        self._model, self._detector = model, detector
+        self._heads, self._numbers = Readings.none(), itertools.count()
+        self._tracks: list[Track] = []
+        self._lost: list[Track] = []
+        self._detected_at = -math.inf
+
+    def update(self, time: float, picture: np.ndarray) -> tuple[Readings, list[Track]]:
+        """The heads in the next frame, each with its track."""
+        heads, tracks = self._heads, self._tracks
+        if tracks:
+            crops = crops_round(self._model, heads.box, heads.rotation)
+            heads = settle(self._model, [picture] * len(tracks), crops, _LEAST_SCORE / 2)
+            kept = heads.score > _LEAST_SCORE
+            # Where two tracks have run together, the older one goes on.
+            kept[kept] = distinct(heads.box[kept], 0.5)
+            self._lost += itertools.compress(tracks, ~kept)
+            heads, tracks = heads.take(kept), list(itertools.compress(tracks, kept))
+        self._lost = [track for track in self._lost if time - track.seen_at < _MEMORY_SECONDS]
+        is_due = time - self._detected_at >= _DETECT_EVERY_SECONDS
+        if is_due or not tracks or len(tracks) < len(self._tracks):
+            new = find_heads(self._model, self._detector, picture, heads.box)
+            heads, self._detected_at = heads.joined(new), time
+            tracks = tracks + [self._track_at(box, time) for box in new.box]
+        for track, box in zip(tracks, heads.box, strict=True):
+            track.box, track.seen_at = box, time
+        self._heads, self._tracks = heads, tracks
+        return heads, tracks
+
+    def _track_at(self, box: np.ndarray, time: float) -> Track:
+        gaps = [np.abs(centre_of(track.box) - centre_of(box)).max() for track in self._lost]
+        if gaps and min(gaps) < size_of(box).max():
+            return self._lost.pop(int(np.argmin(gaps)))
+        return Track(next(self._numbers), box, time)
