@@ -11,49 +11,29 @@ import os
 # JAX would otherwise take most of a GPU's memory before PyTorch starts.
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 
-import argparse
 import itertools
-import multiprocessing
 import statistics
 import subprocess
 import tempfile
 import threading
 from collections.abc import Iterator
-from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager, redirect_stdout
-from importlib import import_module
-from importlib.metadata import version
+from functools import partial
 from io import StringIO
 from pathlib import Path
-from typing import Any
 
 import cv2
 import jax
 import numpy as np
-from timing import median_seconds
+from rows import Row, row, run_parts
+from timing import in_fresh_process, median_seconds
 
 from hpe_jax import cli, rotations
 from hpe_jax.data.pipeline import TrainingBatches
 from hpe_jax.data.sources import open_dataset
-from hpe_jax.io.atomic import write_json
 from hpe_jax.io.json_lines import read_json_lines
 from hpe_jax.training import RECIPES
 from hpe_jax.weights import ModelConfig
-
-Row = dict[str, Any]
-
-
-def row(name: str, ours: float | None, peer: float | None, target: float, unit: str) -> Row:
-    """`ours` and `peer` are rates."""
-    ratio = ours / peer if ours and peer else None
-    return {
-        "name": name,
-        "ours": ours,
-        "peer": peer,
-        "ratio": ratio,
-        "target": target,
-        "unit": unit,
-    }
 
 
 def our_rate(recipe: str, data: Path, steps: int, flags: str = "") -> float:
@@ -67,17 +47,7 @@ def our_rate(recipe: str, data: Path, steps: int, flags: str = "") -> float:
     return statistics.harmonic_mean(line["samples_per_second"] for line in log[1:])
 
 
-def peer(function: str, *arguments: object) -> float:
-    """A rate from `torch_peers`, measured in a fresh process that our settings do not touch."""
-    os.environ["HPE_PEER_DEVICE"] = "cuda" if jax.default_backend() == "gpu" else "cpu"
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(_call_peer, function, *arguments).result()
-
-
-def _call_peer(function: str, *arguments: object) -> float:
-    # DataLoader's workers start as they would in a user's script.
-    multiprocessing.set_start_method("fork", force=True)
-    return getattr(import_module("torch_peers"), function)(*arguments)
+peer = partial(in_fresh_process, "torch_peers")
 
 
 def gads(data: Path) -> Iterator[Row]:
@@ -172,40 +142,6 @@ def gpu_use() -> Iterator[list[int]]:
             reader.join()
 
 
-def main() -> None:
-    # The library comes first, before `train.py` has changed the settings of this process.
-    parts = {f.__name__: f for f in (rotation_maths, loading, gads, resnet_on_cpu, resnet_on_gpu)}
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
-    )
-    test_data = os.environ.get("HPE_TEST_DATA")
-    parser.add_argument(
-        "--data",
-        type=Path,
-        required=not test_data,
-        default=f"{test_data}/300W_LP",
-        help="the 300W_LP folder",
-    )
-    parser.add_argument("--json", type=Path, help="where to write the rows")
-    parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
-    flags = parser.parse_args()
-    print(
-        f"JAX {jax.__version__} on {jax.devices()[0].device_kind}, "
-        f"PyTorch {version('torch')}, {os.cpu_count()} cores"
-    )
-    rows = []
-    for result in (result for name in flags.only for result in parts[name](flags.data)):
-        rows.append(result)
-        figures = "{ours:,.0f} against {peer:,.0f} {unit}: {ratio:.2f}×, target {target}×"
-        busy = f"; GPU busy {percent:.0f}%" if (percent := result.get("gpu_busy_percent")) else ""
-        print(
-            f"{result['name']}: "
-            f"{figures.format(**result) if result['ratio'] else 'not measured'}{busy}",
-            flush=True,
-        )
-    if flags.json:
-        write_json(flags.json, rows)
-
-
 if __name__ == "__main__":
-    main()
+    # The library comes first, before `train.py` has changed the settings of this process.
+    run_parts((rotation_maths, loading, gads, resnet_on_cpu, resnet_on_gpu), __doc__, "300W_LP")

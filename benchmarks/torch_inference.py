@@ -1,0 +1,100 @@
+"""Inference in PyTorch, as a competent user would write it."""
+
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import scipy.io
+import torch
+import torchvision
+from PIL import Image
+from timing import median_seconds
+from torch import Tensor, nn
+from torch.utils.data import DataLoader, Dataset
+from torch_peers import DEVICE, Gads, clock, geodesic_loss
+from torchvision.transforms import v2
+
+
+class Hybrid(Gads):
+    def __init__(self) -> None:
+        super().__init__()
+        blocks = [(nn.Conv2d(n, 16, 5), nn.Tanh(), nn.AvgPool2d(2)) for n in (3, 16, 16)]
+        dense = (nn.Flatten(), nn.Linear(256, 48), nn.Tanh(), nn.Linear(48, 32), nn.Tanh())
+        self.picture, self.out = nn.Sequential(*sum(blocks, ()), *dense), nn.Linear(35, 3)
+
+    def poses(self, points: np.ndarray, image: Image.Image) -> Tensor:
+        low, high = points[..., :2].min(1), points[..., :2].max(1)
+        centres, halves = (low + high) / 2, 0.75 * (high - low).max(1, keepdims=True)
+        boxes = np.hstack([centres - halves, centres + halves]).tolist()
+        crops = [image.crop(box).resize((64, 64), Image.Resampling.BILINEAR) for box in boxes]
+        pixels = torch.tensor(np.stack(crops), device=DEVICE).permute(0, 3, 1, 2) / 127.5 - 1
+        landmarks = self(torch.tensor(points, device=DEVICE))
+        return self.out(torch.cat([landmarks, self.picture(pixels)], 1))
+
+
+class Aflw2000(Dataset):
+    def __init__(self, root: Path) -> None:
+        self.files = sorted(root.glob("*.jpg"))
+        self.prepare = v2.Compose(
+            [v2.ToImage(), v2.ToDtype(torch.float32, True), v2.Normalize((0.45,) * 3, (0.225,) * 3)]
+        )
+
+    def __len__(self) -> int:
+        return len(self.files)
+
+    def __getitem__(self, index: int) -> tuple[Tensor, Tensor]:
+        points = scipy.io.loadmat(self.files[index].with_suffix(".mat"))["pt3d_68"][:2]
+        centre, half = (points.min(1) + points.max(1)) / 2, 0.75 * np.ptp(points, 1).max()
+        crop = Image.open(self.files[index]).crop((*(centre - half), *(centre + half)))
+        return self.prepare(crop.resize((224, 224), Image.Resampling.BILINEAR)), torch.eye(3)
+
+
+@torch.inference_mode()
+def landmark_rate(points: np.ndarray, image: np.ndarray | None) -> float:
+    """Faces a second, from arrays to an array of angles; with an `image`, by the Hybrid."""
+    network = Hybrid().to(DEVICE).eval()
+    picture = None if image is None else Image.fromarray(image)
+
+    def poses(part: np.ndarray) -> Tensor:
+        return (
+            network.poses(part, picture) if picture else network(torch.tensor(part, device=DEVICE))
+        )
+
+    size = 256 if picture else 2048
+    parts = [points[start : start + size] for start in range(0, len(points), size)]
+    return len(points) / median_seconds(lambda: torch.cat([*map(poses, parts)]).cpu().numpy())
+
+
+def sixdrepnet_rate(crop: np.ndarray) -> float:
+    """Heads a second through the package's `predict`, with random weights."""
+    import sixdrepnet
+    from sixdrepnet.model import SixDRepNet
+
+    with tempfile.NamedTemporaryFile() as weights:
+        torch.save(SixDRepNet("RepVGG-B1g2", "", True, False).state_dict(), weights.name)
+        model = sixdrepnet.SixDRepNet(0 if DEVICE == "cuda" else -1, weights.name)
+    with torch.inference_mode():
+        return 1 / median_seconds(lambda: model.predict(crop))
+
+
+def export_resnet18(path: Path) -> None:
+    network, example = (
+        torchvision.models.resnet18(num_classes=6).eval(),
+        torch.zeros(1, 3, 224, 224),
+    )
+    torch.onnx.export(
+        network, (example,), path, input_names=["x"], dynamic_axes={"x": [0]}, dynamo=False
+    )
+
+
+@torch.inference_mode()
+def evaluation_rate(root: Path) -> float:
+    """Faces a second, from building ResNet-50 to the mean error."""
+    start = time.perf_counter()
+    network, faces = torchvision.models.resnet50(num_classes=6).to(DEVICE).eval(), Aflw2000(root)
+    loader = DataLoader(
+        faces, 64 if DEVICE == "cuda" else 16, num_workers=8 if DEVICE == "cuda" else 1
+    )
+    float(sum(geodesic_loss(network(x.to(DEVICE)), y.to(DEVICE)) for x, y in loader))
+    return len(faces) / (clock() - start)
