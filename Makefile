@@ -8,6 +8,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --e
 install: .venv/installed
 
 demo: .venv/installed
+	$(BIN)/hpe predict docs/sample.jpg --out results/demo/poses.csv --draw results/demo
 	$(BIN)/python train.py 6drepnet --data toy --out runs/demo --backbone resnet18 --pretrained none \
 		--image-size 32 --batch-size 32 --steps 200 --learning-rate 1e-3 --schedule one-cycle \
 		--occlusion 0 --validate-every 50
@@ -20,6 +21,7 @@ lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "needs Python 3.11 or newer: make PYTHON=python3.11")'

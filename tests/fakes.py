@@ -2,6 +2,8 @@
 
 import csv
 import json
+from fractions import Fraction
+from pathlib import Path
 
 import av
 import cv2
@@ -156,3 +158,25 @@ class TinyNet(nnx.Module):
 
 
 TINY = {"image_size": 16, "batch_size": 16, "learning_rate": 0.01}
+
+
+SAMPLE = Path(__file__).parents[1] / "docs/sample.jpg"
+SAMPLE_YAWS = (-30, 75, 160)
+SAMPLE_CENTRES = ((200, 200), (480, 200), (760, 200))
+
+
+def write_video(path, frames, times=None, turn_deg=0):
+    """H.264, stored turned by `turn_deg` with the metadata that turns it back, as phones do."""
+    with av.open(str(path), "w") as container:
+        stream = container.add_stream("libx264", options={"preset": "ultrafast", "crf": "15"})
+        stream.codec_context.time_base = Fraction(1, 1000)
+        stream.height, stream.width, _ = np.rot90(frames[0], -turn_deg // 90).shape
+        if turn_deg:
+            stream.set_display_rotation(turn_deg)
+        for number, pixels in enumerate(frames):
+            frame = av.VideoFrame.from_ndarray(np.rot90(pixels, -turn_deg // 90).copy(), "rgb24")
+            frame.pts = round(1000 * (number / 25 if times is None else times[number]))
+            frame.time_base = Fraction(1, 1000)
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode())
+    return path

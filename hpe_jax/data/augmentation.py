@@ -45,7 +45,7 @@ class Search:
     """Crops as a model meets them before it has found the head."""
 
     loose: Probability = 0.25
-    """The chance of a crop 0.55–2.3 times as large, up to 27% off centre, now and then at any roll."""
+    """The chance of a crop 0.55–2.3 times as large and up to 27% off centre, at times upturned."""
     stray: Probability = 0.05
     """The chance of a crop beside the head or of a small part of it, which shows no head."""
 

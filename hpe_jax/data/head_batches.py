@@ -7,7 +7,7 @@ import numpy as np
 
 from hpe_jax.data.augmentation import Augmentation, Search
 from hpe_jax.data.dataset import Dataset
-from hpe_jax.geometry.boxes import centre_of, size_of
+from hpe_jax.geometry.boxes import box_of, centre_of, size_of
 from hpe_jax.geometry.crop import (
     crop_transform,
     is_mirrored,
@@ -17,18 +17,26 @@ from hpe_jax.geometry.crop import (
 )
 from hpe_jax.geometry.face68 import MIRROR
 from hpe_jax.geometry.head_box import head_box_of
+from hpe_jax.inference.recrop import read_boxes
 from hpe_jax.models.detector import LARGEST, SMALLEST, STRIDE, cell_centres
+from hpe_jax.weights import Model
 from hpe_jax.weights.config import Batch, ModelConfig
 
 
-def with_head_boxes(dataset: Dataset) -> Dataset:
+def with_head_boxes(dataset: Dataset, locator: Model | None = None) -> Dataset:
     """The dataset with `head_box`, and with `all_heads`: the box of every head in the picture.
 
-    Where there are no landmarks, the sample's box is taken to be round the whole head.
+    Where there are no landmarks, `locator` finds the head from the sample's box. Without one, that
+    box is taken to be round the whole head.
     """
     whole = dataset.whole()
     boxes = head_box_of(whole["landmarks"], whole.seen_rotations())
+    unknown = dataset.select(np.isnan(boxes[dataset.rows, 0]))
     boxes = np.where(np.isnan(boxes), whole["box"], boxes)
+    if locator:
+        for chunk in unknown.chunks(64, "Locating heads"):
+            corners = read_boxes(locator, *chunk.stored()).box.reshape(-1, 2, 2)
+            boxes[chunk.rows] = box_of(chunk.in_original(np.pad(corners, ((0, 0), (0, 0), (0, 1)))))
     rows_of = defaultdict(list)
     for row, file in enumerate(whole["file"]):
         rows_of[file].append(row)
@@ -60,7 +68,9 @@ def reading_batch(
         if (
             (np.abs(centres / size - 0.5).max(-1) < 0.4) & (abs(np.log(sides / size / 0.7)) < 1)
         ).any():
-            transforms[row] = how.framing.transforms(*(s[[row]] for s in squares), size, rng)[0]
+            transforms[row] = how.framing.transforms(
+                squares[0][[row]], squares[1][[row]], size, rng
+            )[0]
             is_stray[row] = False
     centre, side = transform_squares(transforms, boxes[:, None])
     points, mirrored = samples["landmarks"], is_mirrored(transforms)
@@ -95,7 +105,7 @@ def finding_batch(
     size, boxes, count = config.picture.image_size, samples["head_box"], len(samples)
     # Parts of a head that is too large must not be taken for heads.
     is_close = (rng.random(count) < 0.1) | (not samples.has_heads)
-    low, high = np.where(is_close, [[1.3 * LARGEST], [8 * LARGEST]], [[SMALLEST], [LARGEST]])
+    low, high = np.where(is_close, np.array([[1.3], [8]]) * LARGEST, [[SMALLEST], [LARGEST]])
     own = size_of(boxes).max(-1)
     side = own * size / np.exp(rng.uniform(np.log(low), np.log(high)))
     centre = centre_of(boxes) + (is_close * own)[:, None] * rng.uniform(-0.4, 0.4, (count, 2))
@@ -106,7 +116,9 @@ def finding_batch(
     ]
     batch = {key: np.array([one[key] for one in labels], np.float32) for key in labels[0]}
     behind = (
-        _backdrops(scenes[rng.integers(len(scenes))], count, size, rng, rows) if scenes else None
+        _backdrops(scenes[int(rng.integers(len(scenes)))], count, size, rng, rows)
+        if scenes
+        else None
     )
     return batch | {"images": how.crops(samples, transforms, size, rng, rows, behind)}
 

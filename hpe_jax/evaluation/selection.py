@@ -22,7 +22,7 @@ class Selection:
     protocol: str | None = None
     """Fixes the samples, the split and the crop. By default, each dataset's own."""
     landmarks: tuple[str, ...] = (OWN,)
-    """For models that read them: dataset, compact360, facemesh:MODEL_FILE, or any detector's files."""
+    """For models that read them: dataset, compact360, facemesh:MODEL_FILE, or landmark files."""
     angles: Convention | None = None
     """The convention of the yaw, pitch and roll in your tables."""
     frame_list: str | None = None

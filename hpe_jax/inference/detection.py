@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 import cv2
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from hpe_jax.geometry.boxes import distinct, is_within, overlap, size_of, square_at
@@ -35,7 +36,7 @@ class Detector:
             for copy in copies:
                 logit, centre, side = network(*model.config.inputs({"images": copy[None]}))
                 columns = [jax.nn.sigmoid(logit)[..., None], centre, side[..., None]]
-                tables.append(jax.numpy.concatenate(columns, -1).reshape(-1, 4))
+                tables.append(jnp.concatenate(columns, -1).reshape(-1, 4))
             return tables
 
         self._finds = jax.jit(finds)
@@ -95,7 +96,7 @@ def _pyramid(picture: np.ndarray, size: int) -> list[tuple[np.ndarray, np.ndarra
 
 
 def _shrunk(picture: np.ndarray, width: int, height: int) -> np.ndarray:
-    """Each new pixel is the mean of up to 16 samples, so the cost does not grow with the picture."""
+    """By the mean of up to 16 samples a pixel, so that the cost does not grow with the picture."""
     for factor in (4, 2):
         if picture.shape[1] > 0.9 * factor * width:
             picture = cv2.resize(picture, (factor * width // 2, factor * height // 2))

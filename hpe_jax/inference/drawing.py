@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Sequence
-from typing import Literal
+from typing import Any, Literal
 
 import cv2
 import numpy as np
@@ -16,7 +16,7 @@ Style = Literal["axes", "cube"]
 _RED, _GREEN, _BLUE, _WHITE = (235, 40, 40), (40, 200, 40), (50, 110, 255), (245, 245, 245)
 _CORNERS = list(itertools.product((-0.36, 0.36), repeat=3))
 # Lines in head coordinates, in sides of the box. The nose, and the cube's front, are blue.
-_LINES = {
+_LINES: dict[str, list[tuple[Any, Any, tuple[int, int, int]]]] = {
     "axes": [
         ((0, 0, 0), tip, colour)
         for tip, colour in (((0.5, 0, 0), _RED), ((0, 0.5, 0), _GREEN), ((0, 0, -0.5), _BLUE))

@@ -1,6 +1,6 @@
-"""What `hpe predict` does: from pictures, videos and landmark files to rows, drawings and a plot."""
+"""From pictures, videos and landmark files to rows, drawings and a plot."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from decimal import Decimal
@@ -9,6 +9,7 @@ from typing import Annotated, Any
 
 import numpy as np
 import tyro
+from rich.progress import Progress
 
 from hpe_jax.geometry.camera import Lens
 from hpe_jax.inference.detection import DETECT_SIZE
@@ -76,7 +77,9 @@ def predict_files(names: Sequence[str], out: Path, options: Options) -> int:
         options.model,
         options.image_size,
     )
-    boxes = given_boxes(options.boxes, pictures) if options.boxes and pictures else None
+    boxes: Sequence[np.ndarray | None] = [None] * len(pictures)
+    if options.boxes and pictures:
+        boxes = given_boxes(options.boxes, pictures)
     if seen:
         estimator = load(
             options.model or DEFAULT_MODEL,
@@ -87,31 +90,30 @@ def predict_files(names: Sequence[str], out: Path, options: Options) -> int:
         _ = estimator.locator, options.boxes or estimator.detector
 
     plot, failed = AnglePlot(), 0
-    decoded = enumerate(read_ahead(map(_picture_or_error, pictures)))
-    with closing(writer), progress_bar() as bar, ExitStack() as at_end:
-        for source in bar.track(sources, description="Predicting"):
-            if source in of_landmarks:
-                batches: Iterator[list[Row]] = iter([of_landmarks[source]])  # type: ignore[index]
-            elif is_moving(source):
-                batches = _video_rows(estimator, source, drawn.get(source), plot, options, bar)
-            else:
-                index, picture = next(decoded)
-                given = None if boxes is None else boxes[index]
-                batches = _picture_rows(
-                    estimator, source, picture, given, drawn.get(source), options
-                )
-            try:
-                for number, rows in enumerate(batches):
-                    writer.write(rows)
-                    if options.plot and number == 0 and is_moving(source):
-                        # A camera ends with Ctrl-C, and its plot is wanted then too.
-                        at_end.pop_all()
-                        at_end.callback(plot.save, options.plot)
-            except ValueError as error:
-                note(f"error: {error}")
-                failed += 1
-            finally:
-                getattr(batches, "close", lambda: None)()
+    decoded = zip(read_ahead(map(_picture_or_error, pictures)), boxes, strict=True)
+
+    def rows_of(source: Input, bar: Progress) -> Generator[list[Row]]:
+        if isinstance(source, Path) and source in of_landmarks:
+            yield of_landmarks[source]
+        elif is_moving(source):
+            yield from _video_rows(estimator, source, drawn.get(source), plot, options, bar)
+        else:
+            yield from _picture_rows(estimator, source, *next(decoded), drawn.get(source), options)
+
+    try:
+        with closing(writer), progress_bar() as bar:
+            for source in bar.track(sources, description="Predicting"):
+                try:
+                    with closing(rows_of(source, bar)) as batches:
+                        for rows in batches:
+                            writer.write(rows)
+                except ValueError as error:
+                    note(f"error: {error}")
+                    failed += 1
+    finally:
+        # A camera ends with Ctrl-C, and its plot is wanted then too.
+        if options.plot and plot.frames:
+            plot.save(options.plot)
     return failed
 
 
@@ -145,7 +147,7 @@ def _picture_rows(
     boxes: np.ndarray | None,
     drawn: Path | None,
     options: Options,
-) -> Iterator[list[Row]]:
+) -> Generator[list[Row]]:
     if isinstance(picture, ValueError):
         raise picture
     try:
@@ -165,8 +167,8 @@ def _video_rows(
     drawn: Path | None,
     plot: AnglePlot,
     options: Options,
-    bar: Any,
-) -> Iterator[list[Row]]:
+    bar: Progress,
+) -> Generator[list[Row]]:
     from hpe_jax.io.video import VideoWriter, count_frames
 
     label, video = label_of(source), None

@@ -68,11 +68,9 @@ def given_boxes(path: Path, pictures: Sequence[Path]) -> list[np.ndarray]:
 
 def drawing_paths(sources: Sequence[Input], folder: Path) -> dict[Input, Path]:
     """Names in `folder` that keep the inputs' subfolders, and so stay apart."""
-    files = {
-        s: Path(os.path.abspath(label_of(s).replace(":", "-") if isinstance(s, int) else s))
-        for s in sources
-    }
-    root = os.path.commonpath([file.parent for file in files.values()] or ["."])
+    names = (f"camera-{source}" if isinstance(source, int) else source for source in sources)
+    files = {s: Path(os.path.normpath(Path.cwd() / n)) for s, n in zip(sources, names, strict=True)}
+    root = os.path.commonpath([file.parent for file in files.values()] or [Path.cwd()])
     paths: dict[Input, Path] = {}
     taken = set()
     for source, file in files.items():

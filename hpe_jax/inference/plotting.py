@@ -19,8 +19,10 @@ class AnglePlot:
 
     def __init__(self) -> None:
         self._series: dict[tuple[str, int | None], array[float]] = defaultdict(lambda: array("f"))
+        self.frames = 0
 
     def add(self, video: str, frame: Frame) -> None:
+        self.frames += 1
         for head in frame.heads:
             self._series[video, head.track].extend((frame.time, head.yaw, head.pitch, head.roll))
 

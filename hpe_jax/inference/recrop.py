@@ -82,7 +82,9 @@ def read_crops(model: Model, pictures: Sequence[np.ndarray], transforms: np.ndar
     seen, back = in_batches(run, len(transforms), PICTURE_BATCHES), inverse_transform(transforms)
     centre = back[..., :2] @ (size * (seen.centre[..., None] + 0.5)) + back[..., 2:]
     side = size * seen.side * np.hypot(back[:, 0, 0], back[:, 0, 1])
-    landmarks = transform_points(back, size * (seen.landmarks + np.float32((0.5, 0.5, 0))))
+    landmarks = transform_points(
+        back, size * (seen.landmarks + np.array((0.5, 0.5, 0), np.float32))
+    )
     if (mirrored := is_mirrored(transforms)).any():
         landmarks[mirrored] = landmarks[mirrored].take(MIRROR, 1)
     return Readings(

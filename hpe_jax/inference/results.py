@@ -18,7 +18,7 @@ class Head:
     """One head in a picture. What the model does not give is None."""
 
     rotation: np.ndarray
-    """(3, 3), from the head to the camera if the lens is known, and otherwise to the viewing ray."""
+    """(3, 3), head to camera coordinates; to those of the viewing ray if the lens is unknown."""
     yaw: float
     pitch: float
     roll: float

@@ -13,7 +13,7 @@ _ROWS = 8
 
 
 def sample_batch(config: ModelConfig) -> Batch:
-    """Crops of rendered heads, and the model's mean face in random poses, as far as it reads them."""
+    """What the model reads of: crops of rendered heads, and its mean face in random poses."""
     batch = {}
     if config.landmarks:
         poses = Rotation.from_rotvec(np.random.default_rng(0).normal(0, 0.4, (_ROWS**2, 3)))

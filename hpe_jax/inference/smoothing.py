@@ -12,7 +12,7 @@ _JITTER_SPEED = 0.1
 
 
 class Smoother:
-    """A low-pass filter for one track, which opens as the head turns faster, so that it lags little."""
+    """A low-pass filter for one track. It opens as the head turns faster, so it lags little."""
 
     def __init__(self) -> None:
         self._last: tuple[float, np.ndarray, np.ndarray] | None = None

@@ -3,13 +3,15 @@
 import os
 import time
 from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from fractions import Fraction
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import av
 import cv2
 import numpy as np
+from av.video.reformatter import VideoReformatter
 
 from hpe_jax.io.ahead import read_ahead
 
@@ -29,18 +31,16 @@ def read_frames(
 ) -> Iterator[tuple[int, np.ndarray]]:
     """The wanted frames that the video has, one at a time, with their numbers from 0."""
     numbers = range(max(wanted, default=-1) + 1)
-    for number, (frame, _) in zip(numbers, _decoded(file, name), strict=False):
-        if number in wanted:
-            yield number, frame.to_ndarray(format="rgb24")
+    with _opened(file, name) as stream:
+        for number, frame in zip(numbers, stream.container.decode(stream), strict=False):
+            if number in wanted:
+                yield number, frame.to_ndarray(format="rgb24")
 
 
 def count_frames(path: Path) -> int | None:
     """What the file's header says, if anything."""
-    try:
-        with path.open("rb") as file, av.open(file, "r") as container:
-            return container.streams.video[0].frames or None
-    except (av.FFmpegError, IndexError):
-        return None
+    with _opened(path, path) as stream:
+        return stream.frames or None
 
 
 class VideoWriter:
@@ -67,22 +67,25 @@ class VideoWriter:
         self._container.close()
 
 
-def _decoded(file: IO[bytes], name: object) -> Iterator[tuple[av.VideoFrame, av.VideoStream]]:
+@contextmanager
+def _opened(file: Path | IO[bytes], name: object) -> Iterator[Any]:
+    """The first video stream."""
+    # An absolute path is never read as a URL, and a playlist may name nothing but files.
+    source = str(file.absolute()) if isinstance(file, Path) else file
     try:
-        # A playlist under a video's name may not make FFmpeg open anything else.
-        with av.open(file, "r", container_options={"protocol_whitelist": "none"}) as container:
-            stream = container.streams.video[0]
-            stream.codec_context.thread_type = "AUTO"
-            for frame in container.decode(stream):
-                yield frame, stream
+        with av.open(source, "r", container_options={"protocol_whitelist": "file"}) as container:
+            container.streams.video[0].codec_context.thread_type = "AUTO"
+            yield container.streams.video[0]
+    except FileNotFoundError:
+        raise FileNotFoundError(f"{name}: no such file") from None
     except (av.FFmpegError, IndexError):
         raise ValueError(f"{name}: not a video, or a damaged one") from None
 
 
 def _file_frames(path: Path) -> Iterator[tuple[float, np.ndarray]]:
-    start, converter = None, av.video.reformatter.VideoReformatter()
-    with path.open("rb") as file:
-        for number, (frame, stream) in enumerate(_decoded(file, path)):
+    start, converter = None, VideoReformatter()
+    with _opened(path, path) as stream:
+        for number, frame in enumerate(stream.container.decode(stream)):
             seconds = number / (stream.guessed_rate or 25) if frame.pts is None else frame.time
             start = seconds if start is None else start
             width = round(frame.width * (stream.sample_aspect_ratio or 1))

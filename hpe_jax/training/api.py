@@ -11,18 +11,13 @@ import jax
 from flax import nnx
 
 from hpe_jax.data.devices import on_primary
-from hpe_jax.data.head_batches import with_head_boxes
-from hpe_jax.data.landmarks import input_for, with_landmarks
 from hpe_jax.data.sources import Source
-from hpe_jax.data.teacher import model_labelled
 from hpe_jax.evaluation.predict import with_inputs
-from hpe_jax.evaluation.protocols import Side
 from hpe_jax.evaluation.selection import Selection
-from hpe_jax.geometry.clouds import LandmarkInput
-from hpe_jax.io.layout_files import find_layout
 from hpe_jax.io.progress import note
-from hpe_jax.models import CompactConfig, CompactNet, DetectorConfig, SixDRepNet
+from hpe_jax.models import CompactNet, DetectorConfig, SixDRepNet
 from hpe_jax.training.checkpoints import Checkpoints
+from hpe_jax.training.inputs import for_training, labelled, landmark_input
 from hpe_jax.training.loop import run_steps
 from hpe_jax.training.plan import Plan
 from hpe_jax.training.recipes import Recipe, find_recipe
@@ -78,11 +73,11 @@ def train(
     parent = load_config(init) if init else None
 
     datasets, watched = selection.open(data, eval_data)
-    sides = [_labelled(selection.side(d, train=True), recipe, teacher) for d in datasets]
-    landmarks = _landmark_input(recipe, parent, sides, selection.landmarks)
+    sides = [labelled(selection.side(d, train=True), recipe, teacher) for d in datasets]
+    landmarks = landmark_input(recipe, parent, sides, selection.landmarks)
     config = ModelConfig(recipe.network, recipe.picture, landmarks)
     splits = split(
-        [_for_training(side, config, selection.landmarks) for side in sides],
+        [for_training(side, config, selection.landmarks) for side in sides],
         recipe.fitting.validation_fraction,
         mix,
         [with_inputs(selection.side(d, train=False), config, selection.landmarks) for d in watched],
@@ -123,37 +118,6 @@ def starting_recipe(name: str, init: PathLike | None) -> Recipe:
             f"{init}: reads other inputs than recipe {recipe.name} gives; use {trained_by}"
         )
     return replace(recipe, network=config.network, picture=config.picture)
-
-
-def _labelled(side: Side, recipe: Recipe, teacher: PathLike | None) -> Side:
-    samples, finds = side.samples, isinstance(recipe.network, DetectorConfig)
-    if not samples.has_heads and not (finds or isinstance(recipe.network, CompactConfig)):
-        raise ValueError(f"{samples.source}: only compact360 and head-detector learn from scenes")
-    if samples.has_poses or not samples.has_heads or (finds and samples.name == "scut_head"):
-        return side
-    if teacher is None or not (model := load_model(teacher)).config.head_crop:
-        raise ValueError(
-            f"{samples.source}: has no poses; name a model like compact360 as --teacher to label it"
-        )
-    return side._replace(samples=model_labelled(samples, model))
-
-
-def _for_training(side: Side, config: ModelConfig, landmarks: Sequence[str]) -> Side:
-    if config.is_detector or config.head_crop:
-        return side._replace(samples=with_head_boxes(side.samples))
-    return with_inputs(side, config, landmarks)
-
-
-def _landmark_input(
-    recipe: Recipe, parent: ModelConfig | None, sides: Sequence[Side], sources: Sequence[str]
-) -> LandmarkInput | None:
-    name = getattr(recipe.network, "layout", None)
-    if name is None:
-        return None
-    if parent and parent.landmarks and name == getattr(parent.network, "layout", None):
-        return parent.landmarks
-    layout = find_layout(name)
-    return input_for(with_landmarks(sides[0].samples, sources, layout), layout)
 
 
 def _first_model(

@@ -89,7 +89,7 @@ def test_a_truncated_picture_is_one_line_from_the_script(tmp_path):
         ("eval gads-68 --data toy --out x --fail-above mea=3", "METRIC=NUMBER"),
         ("eval gads-mesh --data toy --out x", "facemesh:MODEL_FILE"),
         ("predict absent.npy --out x", "absent.npy: no such"),
-        ("predict photo.JPG --out x", "takes landmark files"),
+        ("predict photo.JPG --out x", "photo.JPG: not a picture"),
         ("preview --data toy --out x.txt", "must end in"),
     ],
 )
@@ -157,7 +157,8 @@ def test_preview_before_and_after_augmentation(tmp_path):
 def test_help_and_prediction_import_no_training_library():
     script = (
         "import sys, hpe_jax.cli; hpe_jax.cli.main(['--help']); assert 'jax' not in sys.modules; "
-        "hpe_jax.load('gads-68'); "
-        "assert not {'grain', 'tensorflow_datasets', 'matplotlib', 'torch'} & set(sys.modules)"
+        "assert not hpe_jax.cli.main(['predict', 'docs/sample.jpg', '--out', '/dev/null']); "
+        "heavy = {'grain', 'tensorflow_datasets', 'orbax', 'tensorboardX', 'matplotlib', 'torch'}; "
+        "assert not heavy & set(sys.modules)"
     )
     assert python("-c", script).returncode == 0

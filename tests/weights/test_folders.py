@@ -34,6 +34,17 @@ def test_bundled_models_are_small_and_never_saw_a_test_set(name):
     assert [source["name"] for source in load_model(name).config.training["data"]] == ["300w_lp"]
 
 
+@pytest.mark.parametrize(
+    ("name", "most"), [("compact360", 8e6), ("head-detector", 3e6), ("gads-hybrid", 3e5)]
+)
+def test_bundled_picture_models_are_small_and_credit_their_data(name, most):
+    assert sum(file.stat().st_size for file in (BUNDLED / name).iterdir()) < most
+    training = load_model(name).config.training
+    for source in training["data"] + training.get("init", {"data": []})["data"]:
+        assert source["name"] not in ("aflw2000", "biwi", "panoptic")
+        assert source["terms"] != "the user's own"
+
+
 def test_truncated_weights(folder):
     weights = folder / "weights.safetensors"
     weights.write_bytes(weights.read_bytes()[:-9])
@@ -49,7 +60,7 @@ def test_a_newer_format(folder):
 
 
 def test_an_unknown_name_lists_the_bundled_ones():
-    with pytest.raises(FileNotFoundError, match="gads-68, gads-mesh"):
+    with pytest.raises(FileNotFoundError, match="compact360, gads-68"):
         load_model("gads-86")
 
 

@@ -11,7 +11,7 @@ def draw_background(
 ) -> np.ndarray:
     """Part of a scene, or random shapes."""
     if scenes and rng.random() < 0.85:
-        scene = scenes[rng.integers(len(scenes))]
+        scene = scenes[int(rng.integers(len(scenes)))]
         side = max(1, int(min(scene.shape[:2]) * rng.uniform(0.2, 1)))
         y, x = rng.integers(0, np.array(scene.shape[:2]) - side + 1)
         return cv2.resize(scene[y : y + side, x : x + side], (size, size))

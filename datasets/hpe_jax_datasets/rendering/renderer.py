@@ -26,9 +26,8 @@ class Renderer:
                 "install libegl1, libgl1 and libgl1-mesa-dri"
             ) from None
         self._size, self._side = size, round(size * _OVERSAMPLING)
-        self._program: Any = gl.program(
-            *(files(__package__).joinpath(f"head.{kind}").read_text() for kind in ("vert", "frag"))
-        )
+        vertex, fragment = (files(__package__) / f"head.{kind}" for kind in ("vert", "frag"))
+        self._program: Any = gl.program(vertex.read_text(), fragment.read_text())
         noise = np.random.default_rng(0).integers(0, 256, (64, 64, 3), np.uint8)
         images = {"body_texture": textures[0], "wig_texture": textures[-1], "noise": noise}
         for unit, (name, image) in enumerate(images.items()):

@@ -1,0 +1,70 @@
+import shutil
+
+import numpy as np
+import pytest
+from fakes import SAMPLE, SAMPLE_CENTRES, write_picture
+from numpy.testing import assert_allclose
+
+import hpe_jax
+from hpe_jax import rotations
+from hpe_jax.data.head_batches import with_head_boxes
+from hpe_jax.data.sources import open_dataset
+from hpe_jax.data.teacher import model_labelled
+from hpe_jax.geometry.boxes import centre_of
+from hpe_jax.geometry.face68 import reference_head
+from hpe_jax.weights import load_model
+
+
+def write_scut(root, boxes):
+    for folder in ("Annotations", "JPEGImages"):
+        (root / folder).mkdir(parents=True)
+    shutil.copy(SAMPLE, root / "JPEGImages/PartA_0.jpg")
+    edges = "<xmin>{}</xmin><ymin>{}</ymin><xmax>{}</xmax><ymax>{}</ymax>"
+    objects = "".join(f"<object><bndbox>{edges.format(*box)}</bndbox></object>" for box in boxes)
+    (root / "Annotations/PartA_0.xml").write_text(f"<annotation>{objects}</annotation>")
+    return f"scut_head:{root}"
+
+
+HEADS = [(x - 80, y - 90, x + 80, y + 85) for x, y in SAMPLE_CENTRES]
+
+
+def test_renders_cover_the_sphere_and_show_what_their_labels_say(real_data):
+    pytest.importorskip("moderngl")
+    source = f"rendered:{real_data / 'avatars'}"
+    data = with_head_boxes(open_dataset(source))
+    assert len(data) == 336 and set(data["group"]) == {"Black_F_1", "White_M_1"}
+    noses = -data["rotation"][:, :, 2]
+    assert (noses.max(0) > 0.8).all() and (noses.min(0) < -0.7).all()
+    fitted = rotations.align(reference_head(), data["landmarks"])[0]
+    assert np.degrees(rotations.geodesic_distance(fitted, data["rotation"])).mean() < 7
+    assert np.abs(centre_of(data["head_box"]) - 96).mean() < 3
+    assert hpe_jax.evaluate("compact360", source)["geodesic"] < 15
+
+
+def test_a_file_that_is_no_avatar_is_named(tmp_path):
+    pytest.importorskip("moderngl")
+    (tmp_path / "A_F_1_Busi.glb").write_bytes(b"glTF")
+    with pytest.raises(ValueError, match=r"A_F_1_Busi\.glb: not a VALID avatar"):
+        open_dataset(f"rendered:{tmp_path}")
+
+
+def test_a_teacher_labels_the_heads_that_it_is_sure_of(tmp_path):
+    data = open_dataset(write_scut(tmp_path, [*HEADS, (10, 10, 80, 80), (5, 5, 5, 9)]))
+    assert len(data) == 4 and not data.has_poses and "skipped 1 boxes" in data.notes[0]
+    labelled = with_head_boxes(model_labelled(data, load_model("compact360")))
+    assert labelled.rows.tolist() == [0, 1, 1, 1, 2, 2, 2] and labelled.teacher
+    once = labelled.select([0, 1, 4])
+    assert_allclose(centre_of(once["head_box"]), SAMPLE_CENTRES, atol=15)
+    heads = hpe_jax.load()(SAMPLE, HEADS)
+    gaps = rotations.geodesic_distance(once["rotation"], np.array([h.rotation for h in heads]))
+    assert np.degrees(gaps).max() < 8
+
+
+def test_data_without_poses_is_refused_where_poses_are_needed(tmp_path):
+    write_picture(tmp_path / "a.jpg")
+    with pytest.raises(ValueError, match="no poses to score"):
+        hpe_jax.evaluate("compact360", f"pictures:{tmp_path}")
+    with pytest.raises(ValueError, match="--teacher"):
+        hpe_jax.train("compact360", f"pictures:{tmp_path}", tmp_path / "run")
+    with pytest.raises(ValueError, match="learn from scenes"):
+        hpe_jax.train("6drepnet", f"scenes:{tmp_path}", tmp_path / "run")

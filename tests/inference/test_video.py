@@ -1,0 +1,90 @@
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from fakes import SAMPLE, SAMPLE_YAWS, pose, write_video
+from numpy.testing import assert_allclose
+
+import hpe_jax
+from hpe_jax import rotations
+from hpe_jax.inference.smoothing import Smoother
+from hpe_jax.io.pictures import as_picture
+from hpe_jax.io.video import timed_frames
+
+
+def apart(a, b):
+    return np.degrees(rotations.geodesic_distance(np.array(a), np.array(b)))
+
+
+def test_tracks_keep_their_numbers_through_motion_and_a_short_absence():
+    picture = as_picture(SAMPLE)
+    frames = [np.roll(picture, 4 * step, 1) for step in range(20)]
+    frames[8] = frames[9] = picture * 0
+    results = list(hpe_jax.load().track((n / 25, frame) for n, frame in enumerate(frames)))
+    assert [len(frame.heads) for frame in results] == [3] * 8 + [0] * 2 + [3] * 10
+    yaws = [[h.yaw for h in sorted(f.heads, key=lambda h: h.track)] for f in results if f.heads]
+    assert {head.track for frame in results for head in frame.heads} == {0, 1, 2}
+    assert np.ptp(yaws, axis=0).max() < 8
+    assert_allclose(sorted(yaws[-1]), SAMPLE_YAWS, atol=12)
+
+
+def test_a_head_is_followed_through_a_full_turn_after_one_detection(real_data, monkeypatch):
+    pytest.importorskip("moderngl")
+    monkeypatch.setattr(sys, "path", [*sys.path, str(Path(__file__).parents[2] / "scripts")])
+    from sample_picture import portrait
+
+    yaws = np.arange(0, 361, 6)
+    renders = portrait(
+        real_data / "avatars/White_M_1_Casual.glb", np.outer(yaws, (1, 0, 0, 1)), 200
+    )
+    frames = [rgba[..., :3] + (255 - rgba[..., 3:]) // 2 for rgba in renders]
+    finds = iter([[(60, 60, 140, 140)]])
+    estimator = hpe_jax.load(detector=lambda _: next(finds, []))
+    heads = [
+        f.heads[0] for f in estimator.track(zip(yaws / 150, frames, strict=True), smooth=False)
+    ]
+    assert {head.track for head in heads} == {0}
+    assert apart([head.rotation for head in heads], [pose(yaw) for yaw in yaws]).max() < 20
+
+
+@pytest.mark.parametrize("rate", [10, 30, 120])
+def test_smoothing_halves_jitter_and_lags_little_at_any_frame_rate(rate):
+    times, rng = np.arange(0, 6, 1 / rate), np.random.default_rng(0)
+    noise = rotations.rotvec_to_matrix(np.radians(rng.normal(0, 0.5, (len(times), 3))))
+
+    def errors(yaws):
+        true = np.array(rotations.euler_to_matrix(np.outer(yaws, (1, 0, 0)), "yaw_first"))
+        smoothed = [*map(Smoother(), times, np.array(noise @ true))]
+        return apart(smoothed, true)[rate:].mean()
+
+    assert errors(180 + 0 * times) < 0.5 * apart(noise, np.eye(3)).mean()
+    assert errors(90 * times) < 3
+
+
+@pytest.mark.parametrize("turn_deg", [0, 90, -90, 180])
+def test_a_phones_video_comes_upright_and_with_its_own_times(tmp_path, turn_deg):
+    picture, times = as_picture(SAMPLE)[::4, ::4], [0.5, 0.52, 0.7, 1.9]
+    frames = list(timed_frames(write_video(tmp_path / "a.mov", [picture] * 4, times, turn_deg)))
+    assert_allclose([time for time, _ in frames], np.subtract(times, 0.5), atol=1e-3)
+    assert np.abs(frames[0][1].astype(int) - picture).mean() < 4
+
+
+def test_a_camera_is_read_until_it_stops_and_then_released(monkeypatch):
+    class Camera:
+        frames = iter([(True, np.full((4, 4, 3), (1, 2, 3), np.uint8)), (False, None)])
+        read, release = frames.__next__, lambda _: released.append(True)
+
+    released = []
+    monkeypatch.setattr("cv2.VideoCapture", lambda _: Camera())
+    frames = timed_frames(0)
+    assert next(frames)[1][0, 0].tolist() == [3, 2, 1]
+    with pytest.raises(OSError, match="camera 0: has stopped"):
+        next(frames)
+    assert released
+
+
+def test_real_people_keep_a_track_each(real_data):
+    video = real_data / "videos/head-pose-face-detection-female.gif"
+    frames = [frame.heads for frame in hpe_jax.load().track(video)]
+    assert {tuple(head.track for head in heads) for heads in frames} == {(0,)}

@@ -1,0 +1,101 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from fakes import SAMPLE, SAMPLE_CENTRES, SAMPLE_YAWS, pose, write_picture, write_table
+from numpy.testing import assert_allclose, assert_array_equal
+
+import hpe_jax
+from hpe_jax import rotations
+from hpe_jax.data.head_batches import finding_batch, reading_batch, with_head_boxes
+from hpe_jax.data.sources import open_dataset
+from hpe_jax.geometry.face68 import reference_head
+from hpe_jax.geometry.head_box import HEAD_CENTRE, HEAD_SIDE
+from hpe_jax.io.json_lines import read_json_lines
+from hpe_jax.io.pose_tables import BOX, QUATERNION
+from hpe_jax.training import RECIPES
+from hpe_jax.weights import ModelConfig, load_model
+
+
+def batch_of(make, name, samples, rows=slice(None), *more, **settings):
+    recipe = RECIPES[name].replace(**settings)
+    config = ModelConfig(recipe.network, recipe.picture)
+    return make(samples, config, recipe.augmentation, np.random.default_rng(0), rows, *more)
+
+
+@pytest.fixture(scope="module")
+def toy():
+    return with_head_boxes(open_dataset("toy")).select(slice(100))
+
+
+def test_the_labels_of_a_reading_agree_with_each_other_after_any_crop(toy):
+    batch = batch_of(reading_batch, "compact360", toy, loose=0.5, stray=0.3)
+    heads = {name: values[batch["is_head"] == 1] for name, values in batch.items()}
+    assert 60 < len(heads["side"]) < 95
+    turned = (reference_head() - HEAD_CENTRE) @ heads["rotation"].mT
+    points = heads["centre"][:, None] + turned[..., :2] * heads["side"][:, None, None] / HEAD_SIDE
+    assert (np.abs(points - heads["points"][..., :2]).max((1, 2)) < 0.04 * heads["side"]).all()
+
+
+def test_the_detectors_cells_lie_on_the_heads(toy):
+    # White pictures of exactly the heads' boxes.
+    boxes = np.tile([0.0, 0, 64, 64], (100, 1))
+    white = toy.with_column("head_box", boxes).with_column(
+        "all_heads", np.array([*boxes[:, None], None], object)[:-1]
+    )
+    white = replace(white, read_picture=lambda _: np.full((64, 64, 3), 255, np.uint8))
+    batch = batch_of(finding_batch, "head-detector", white, rotate=0, shift=0.15, blur=0)
+    rows, *cell = np.nonzero(batch["on_head"])
+    assert len(set(rows)) > 80
+    for row, centre, side in zip(
+        rows, batch["centre"][rows, *cell], batch["side"][rows, *cell], strict=True
+    ):
+        image = batch["images"][row, ..., 0].astype(float)
+        y, x = np.nonzero(image > (image.min() + image.max()) / 2)
+        assert_allclose([x.mean() + 0.5, y.mean() + 0.5, len(x) ** 0.5], [*centre, side], atol=1.5)
+
+
+@pytest.mark.parametrize(
+    ("make", "name"), [(reading_batch, "compact360"), (finding_batch, "head-detector")]
+)
+def test_a_host_gets_its_rows_of_the_whole_batch(toy, make, name):
+    scenes = [[toy]] if make is finding_batch else []
+    whole, part = (
+        batch_of(make, name, toy, rows, *scenes) for rows in (slice(None), slice(30, 60))
+    )
+    for key in whole:
+        assert_array_equal(whole[key][30:60], part[key])
+
+
+def test_the_detector_learns(tmp_path):
+    write_picture(tmp_path / "scenes/a.jpg")
+    data = ["toy", f"scenes:{tmp_path / 'scenes'}"]
+    hpe_jax.train(
+        "head-detector", data, tmp_path / "run", width=8, steps=150, batch_size=16, log_every=25
+    )
+    losses = [row["loss"] for row in read_json_lines(tmp_path / "run/metrics.jsonl")]
+    assert losses[-1] < 0.6 * losses[0]
+    assert hpe_jax.load(detector=tmp_path / "run")(np.zeros((96, 96, 3), np.uint8)) == []
+
+
+def test_fine_tuning_learns_new_labels_and_leaves_frozen_layers(tmp_path):
+    # This user's neutral pose is 15° from ours.
+    true = np.array([pose(yaw) @ pose(0, 15) for yaw in SAMPLE_YAWS])
+    rows = [
+        [SAMPLE, *wxyz, x - 60, y - 40, x + 60, y + 80]
+        for wxyz, (x, y) in zip(
+            rotations.matrix_to_quaternion(true).tolist(), SAMPLE_CENTRES, strict=True
+        )
+    ]
+    table = write_table(tmp_path / "mine.csv", ["file", *QUATERNION, *BOX], rows)
+    settings = {"steps": 30, "batch_size": 8, "learning_rate": 2e-4}
+    tuned = hpe_jax.train(
+        "compact360", f"csv:{table}", tmp_path / "run", init="compact360", **settings
+    )
+    before, after = (
+        hpe_jax.evaluate(m, f"csv:{table}", detect=True) for m in ("compact360", tuned)
+    )
+    assert after["missed"] == 0 and after["geodesic"] < 0.7 * before["geodesic"]
+    first = load_model("compact360").tensors
+    for name in ("backbone.conv1.kernel", "backbone.layer1.0.bn1.mean"):
+        assert_allclose(tuned.tensors[name], first[name], rtol=1e-6)
