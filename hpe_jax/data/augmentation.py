@@ -88,6 +88,8 @@ class Paint:
     """Each channel moves by up to this fraction of white."""
     grey: Probability = 0.0
     """The chance that colours fade, in half of the cases to black and white."""
+    grain: Probability = 0.0
+    """The chance of noise on every pixel, with a deviation of up to 3% of white."""
 
     def apply(self, crops: np.ndarray, rng: np.random.Generator, count: int, rows: slice) -> None:
         """Occlude, blur and recolour uint8 crops, in place, as `rows` of a batch of `count`."""
@@ -113,6 +115,11 @@ class Paint:
             kept = max(0, rng.uniform(-1, 1))
             if row in by_row:
                 cv2.transform(by_row[row], kept * np.eye(3) + (1 - kept) * _LUMA, dst=by_row[row])
+        for row in np.flatnonzero(rng.random(count) < self.grain).tolist():
+            deviation, seed = rng.uniform(0, 0.03 * 255), rng.integers(2**32)
+            if row in by_row:
+                noise = np.random.default_rng(seed).standard_normal(crops.shape[1:], np.float32)
+                cv2.add(by_row[row], deviation * noise, dst=by_row[row], dtype=cv2.CV_8U)
 
 
 @dataclass(frozen=True)

@@ -1,16 +1,17 @@
 """A pose model as one ONNX file, checked against JAX."""
 
 import json
-import logging
 import os
 import tempfile
 from dataclasses import asdict
 from importlib.util import find_spec
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from hpe_jax import rotations
@@ -35,6 +36,8 @@ def export_onnx(
     import onnx
     import onnxruntime
 
+    from hpe_jax.inference.quantisation import quantise
+
     model, out = load_model(name), Path(out).expanduser()
     if model.config.is_detector:
         raise ValueError(f"{name}: is a detector, and only pose models are exported")
@@ -44,10 +47,10 @@ def export_onnx(
     batch = sample_batch(model.config)
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "model.onnx")
-        for graph in (lambda: _converted(model, batch), lambda: onnx.load(path)):
-            _simplified(graph(), path)
+        _simplified(_converted(model, batch), path)
+        _simplified(_with_padded_pool(onnx.load(path)), path)
         if int8:
-            _quantise(path, batch["images"])
+            quantise(path, batch["images"])
         graph = onnx.load(path)
     onnx.helper.set_model_props(graph, _metadata(model))
     content = graph.SerializeToString()
@@ -71,8 +74,8 @@ def _converted(model: Model, batch: Batch) -> Any:
     def outputs(*arrays: jax.Array) -> dict[str, jax.Array]:
         given = dict(zip(batch, arrays, strict=True))
         if not config.head_crop:
-            return {"rotation": to_matrix(config.regress(network, given))}
-        reading = network.read(*config.inputs(given))._asdict()
+            return {"rotation": _plain_matrix(config.regress(network, given))}
+        reading = network.read(*config.inputs(given), _plain_matrix)._asdict()
         return reading | {"score": jax.nn.sigmoid(reading.pop("head_logit"))}
 
     names = sorted(jax.eval_shape(outputs, *batch.values()), key=lambda name: name != "rotation")
@@ -87,6 +90,29 @@ def _converted(model: Model, batch: Batch) -> Any:
         )
 
 
+def _plain_matrix(output: jax.Array) -> jax.Array:
+    """`to_matrix` without an SVD, which ONNX lacks, or the 6D guards, which take it 250 steps."""
+
+    def unit(x: jax.Array, axes: tuple[int, ...] = (1,)) -> jax.Array:
+        return x / jnp.sqrt((x * x).sum(axes, keepdims=True))
+
+    def cross(a: jax.Array, b: jax.Array) -> jax.Array:
+        one, two = np.eye(3, dtype=np.float32)[[[1, 2, 0], [2, 0, 1]]].mT
+        return (a @ one) * (b @ two) - (a @ two) * (b @ one)
+
+    if output.shape[1:] == (6,):
+        b1, a2 = unit(output[:, :3]), output[:, 3:]
+        b2 = unit(a2 - (a2 * b1).sum(1, keepdims=True) * b1)
+        return jnp.stack([b1, b2, cross(b1, b2)], -1)
+    if output.shape[1:] == (9,):
+        # Adding the cofactors keeps the singular vectors, and evens out the singular values.
+        m = unit(output).reshape(-1, 3, 3)
+        for _ in range(24):
+            m = unit(m + cross(jnp.roll(m, -1, 1), jnp.roll(m, -2, 1)), (1, 2))
+        return 3**0.5 * m
+    return to_matrix(output)
+
+
 def _simplified(graph: Any, path: Path) -> None:
     """Save it with constants and BatchNorm folded, in standard operators only."""
     import onnxruntime
@@ -97,33 +123,17 @@ def _simplified(graph: Any, path: Path) -> None:
     onnxruntime.InferenceSession(graph.SerializeToString(), options, ["CPUExecutionProvider"])
 
 
-def _quantise(path: Path, images: np.ndarray) -> None:
-    """Make the backbone's arithmetic 8-bit, with ranges that are measured on `images`."""
-    import onnx
-    from onnxruntime import quantization
+def _with_padded_pool(graph: Any) -> Any:
+    """With the ResNet's padding inside its pool, which then stays in 8 bits."""
+    from onnx.helper import make_node
 
-    class Batches(quantization.CalibrationDataReader):
-        rows = iter(np.array_split(images, 8))
-
-        def get_next(self) -> Batch | None:
-            return next(({"images": part} for part in self.rows), None)
-
-    nodes = list(onnx.load(path).graph.node)
-    convolutions = [index for index, node in enumerate(nodes) if node.op_type == "Conv"]
-    backbone = nodes[convolutions[0] : convolutions[-1] + 2]
-    logging.disable(logging.WARNING)
-    try:
-        quantization.quantize_static(
-            path,
-            path,
-            Batches(),
-            per_channel=True,
-            activation_type=quantization.QuantType.QUInt8,
-            op_types_to_quantize=["Conv", "Add", "Relu", "MaxPool", "Pad"],
-            nodes_to_quantize=[node.name for node in backbone],
-        )
-    finally:
-        logging.disable(logging.NOTSET)
+    nodes = graph.graph.node
+    for pad, pool in pairwise(list(nodes)):
+        if (pad.op_type, pool.op_type) == ("Pad", "MaxPool"):
+            window = {"kernel_shape": (3, 3), "strides": (2, 2), "pads": (1, 1, 1, 1)}
+            pool.CopyFrom(make_node("MaxPool", pad.input[:1], pool.output, pool.name, **window))
+            nodes.remove(pad)
+    return graph
 
 
 def _metadata(model: Model) -> dict[str, str]:

@@ -1,5 +1,6 @@
 """The network of compact360: a shortened 6DRepNet that also says where the head is."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated, NamedTuple
 
@@ -64,12 +65,16 @@ class CompactNet(nnx.Module):
         self.extras = nnx.Linear(features, 5 + config.shape_modes, kernel_init=small, rngs=rngs)
         self.shapes = nnx.Linear(config.shape_modes, 68 * 3, kernel_init=small, rngs=rngs)
 
-    def read(self, images: Float[Array, "batch size size 3"]) -> Reading:
+    def read(
+        self,
+        images: Float[Array, "batch size size 3"],
+        as_matrix: Callable[[Array], Array] = to_matrix,
+    ) -> Reading:
         maps = self.backbone.feature_maps(images)
         layout = nnx.relu(self.layout_norm(self.layout(maps))).reshape(maps.shape[0], -1)
         # Adam moves each weight at one pace, so the many cells are scaled to move no faster.
         features = jnp.concatenate([maps.mean((1, 2), dtype=jnp.float32), layout / 4], -1)
-        rotation, extras = to_matrix(self.head(features)), self.extras(features)
+        rotation, extras = as_matrix(self.head(features)), self.extras(features)
         centre, side = extras[:, :2] / 4, jnp.exp(extras[:, 2] / 2) / self.head_crop
 
         # The landmarks are a face turned by the rotation, so their loss trains that too.

@@ -12,6 +12,8 @@ from jaxtyping import Array, Float
 
 Backbone = Literal["resnet18", "resnet34", "resnet50"]
 
+_BORDER = ((0, 0), (1, 1), (1, 1), (0, 0))
+
 
 class Conv(nnx.Module):
     """A square convolution without bias, padded on both sides as the ImageNet weights expect."""
@@ -152,13 +154,13 @@ class ResNet(nnx.Module):
 @jax.custom_jvp
 def _max_pool(x: Array) -> Array:
     """3×3 at stride 2, on input that is never negative, so that padding with zero is harmless."""
-    padded = jnp.pad(x, ((0, 0), (1, 1), (1, 1), (0, 0)))
-    return nnx.max_pool(padded, window_shape=(3, 3), strides=(2, 2))
+    # Padded first, because jax2onnx drops a pool's own padding.
+    return nnx.max_pool(jnp.pad(x, _BORDER), window_shape=(3, 3), strides=(2, 2))
 
 
 def _max_pool_by_slices(x: Array) -> Array:
     _, height, width, _ = x.shape
-    x = jnp.pad(x, ((0, 0), (1, 1), (1, 1), (0, 0)))
+    x = jnp.pad(x, _BORDER)
     x = reduce(jnp.maximum, (x[:, i : i + height : 2] for i in range(3)))
     return reduce(jnp.maximum, (x[:, :, i : i + width : 2] for i in range(3)))
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 from typing import Annotated, Any, Literal, Self
 
 import jax.numpy as jnp
+import numpy as np
 from flax import nnx
 from flax.typing import Dtype
 from jax import Array
@@ -53,8 +54,12 @@ class PictureInput:
 
     def normalise(self, images: Array) -> Array:
         """(batch, height, width, 3) uint8 crops as the network takes them."""
-        mean, std = jnp.array([self.pixel_mean, self.pixel_std]).reshape(2, 1, 1, 1, 3)
-        return (images.astype(jnp.float32) / 255 - mean) / std
+        mean, std = (
+            # Whole rows, because ONNX Runtime is slow to repeat three numbers.
+            np.broadcast_to(255 * np.array(values, np.float32), (1, 1, images.shape[2], 3))
+            for values in (self.pixel_mean, self.pixel_std)
+        )
+        return (images.astype(jnp.float32) - mean) / std
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,118 @@
+"""An ONNX file's convolutions in 8 bits."""
+
+import logging
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+import onnxruntime
+from numpy.lib.stride_tricks import sliding_window_view
+from onnx import numpy_helper
+from onnxruntime import quantization
+
+# These give the same result whether a channel is scaled before or after them.
+_SCALABLE = ("Relu", "Add", "MaxPool")
+
+
+def quantise(path: Path, images: np.ndarray) -> None:
+    """Rewrite the file, with ranges that are measured on `images`."""
+
+    class Batches(quantization.CalibrationDataReader):
+        parts = iter(np.array_split(images, 8))
+
+        def get_next(self) -> dict[str, np.ndarray] | None:
+            return next(({"images": part} for part in self.parts), None)
+
+    model = onnx.load(path)
+    convolutions = [i for i, node in enumerate(model.graph.node) if node.op_type == "Conv"]
+    backbone = model.graph.node[convolutions[0] : convolutions[-1] + 1]
+    _even_out_channels(model, backbone, images[::4])
+    _round_kernels(model, backbone, images)
+    logging.disable(logging.WARNING)
+    try:
+        quantization.quantize_static(
+            model,
+            path,
+            Batches(),
+            per_channel=True,
+            activation_type=quantization.QuantType.QUInt8,
+            op_types_to_quantize=["Conv", *_SCALABLE],
+            nodes_to_quantize=[node.name for node in backbone],
+        )
+    finally:
+        logging.disable(logging.NOTSET)
+
+
+def _even_out_channels(model: Any, backbone: list[Any], images: np.ndarray) -> None:
+    """Scale channels down where they are made and up where they are read, or the other way round.
+
+    All channels of a tensor share 256 levels, and ImageNet's differ in size many times over.
+    """
+    # Tensors that only `_SCALABLE` nodes lie between must be scaled together.
+    family = {node.output[0]: {node.output[0]} for node in backbone}
+    for node in backbone:
+        if node.op_type in _SCALABLE:
+            joined = set().union(*(family[name] for name in (*node.input, *node.output)))
+            family |= dict.fromkeys(joined, joined)
+    readers = defaultdict(list)
+    for node in model.graph.node:
+        for name in node.input:
+            readers[name].append(node)
+
+    ranges = {k: np.abs(v).max((0, 2, 3)) for k, v in _values(model, list(family), images).items()}
+    weights = {t.name: numpy_helper.to_array(t).copy() for t in model.graph.initializer}
+    for names in sorted({tuple(sorted(names)) for names in family.values()}):
+        reading = [n for name in names for n in readers[name] if n.op_type not in _SCALABLE]
+        if any(node.op_type != "Conv" for node in reading):
+            continue
+        size = np.max([ranges[node.input[0]] for node in reading], 0)
+        kernels = [np.abs(weights[node.input[1]]) for node in reading]
+        weight = np.max(
+            [(k / (k.max((1, 2, 3), keepdims=True) + 1e-20)).max((0, 2, 3)) for k in kernels], 0
+        )
+        scale = np.sqrt((size + 1e-2 * size.max()) / (weight + 1e-2))
+        for node in reading:
+            weights[node.input[1]] *= scale[:, None, None]
+        for node in backbone:
+            if node.op_type == "Conv" and node.output[0] in names:
+                weights[node.input[1]] /= scale[:, None, None, None]
+                weights[node.input[2]] /= scale
+    for tensor in model.graph.initializer:
+        tensor.CopyFrom(numpy_helper.from_array(weights[tensor.name], tensor.name))
+
+
+def _round_kernels(model: Any, backbone: list[Any], images: np.ndarray) -> None:
+    """Round weights in turn, each making up for the errors so far (GPTQ, Frantar et al. 2023).
+
+    Neighbouring pixels are alike, so plain rounding spoils filters whose weights must cancel.
+    """
+    convolutions = [node for node in backbone if node.op_type == "Conv"]
+    inputs = _values(model, list({node.input[0] for node in convolutions}), images)
+    tensors = {tensor.name: tensor for tensor in model.graph.initializer}
+    for node in convolutions:
+        kernel = numpy_helper.to_array(tensors[node.input[1]])
+        windows = sliding_window_view(inputs[node.input[0]], kernel.shape[2:], (2, 3))
+        stride = 1 + windows.shape[2] // 16
+        seen = np.moveaxis(windows[:, :, ::stride, ::stride], 1, 3).reshape(-1, kernel[0].size)
+        moments = (seen.T @ seen).astype(float)
+        moments += np.eye(len(moments)) * (1e-2 * moments.diagonal().mean() + 1e-9)
+        shares = np.linalg.cholesky(moments[::-1, ::-1])[::-1, ::-1]
+        shares = np.ascontiguousarray((shares / shares.diagonal()).T, np.float32)
+        step = np.abs(kernel).max((1, 2, 3)) / 127 + 1e-30
+        wanted = kernel.reshape(len(kernel), -1).T / step
+        errors = np.zeros_like(wanted)
+        for index, row in enumerate(wanted):
+            level = (row + shares[index, :index] @ errors[:index]).round().clip(-127, 127)
+            # The largest weight stays, since the step is worked out from it again.
+            errors[index] = row - np.where(np.abs(row) > 126.999, row, level)
+        rounded = ((wanted - errors) * step).T.reshape(kernel.shape)
+        tensors[node.input[1]].CopyFrom(numpy_helper.from_array(rounded, node.input[1]))
+
+
+def _values(model: Any, names: list[str], images: np.ndarray) -> dict[str, np.ndarray]:
+    probe = onnx.ModelProto.FromString(model.SerializeToString())
+    probe.graph.output.extend(map(onnx.helper.make_empty_tensor_value_info, names))
+    session = onnxruntime.InferenceSession(probe.SerializeToString())
+    return dict(zip(names, session.run(names, {"images": images}), strict=True))
