@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
@@ -127,7 +129,9 @@ def _backdrops(
     scenes: Dataset, count: int, size: int, rng: np.random.Generator, rows: slice
 ) -> np.ndarray:
     """Scenery to lie round a small picture. A patch in it shows that an edge promises no head."""
-    chosen = scenes.select(rng.integers(0, len(scenes), (count, 1)).repeat(2, 1)[rows].ravel())
+    # A few scenes serve a whole batch, and each is decoded once.
+    picks = rng.choice(rng.integers(0, len(scenes), 3), (count, 2))[rows].ravel()
+    chosen = replace(scenes.select(picks), read_picture=cache(scenes.read_picture))
     centre, side = centre_of(chosen["box"]), size_of(chosen["box"]).min(-1)
     zoom = rng.uniform((0.3, 1.3), (0.9, 5), (count, 2))[rows].ravel()
     shift = (

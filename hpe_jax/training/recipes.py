@@ -180,7 +180,7 @@ RECIPES = {
                 grain=0.3,
             ),
             optimizer=Optimizer(5e-3, "one-cycle", warmup=0.05, weight_decay=0.05),
-            fitting=Fitting(pretrained="none", steps=8000, batch_size=64, validation_fraction=0),
+            fitting=Fitting(pretrained="none", steps=6500, batch_size=64, validation_fraction=0),
         ),
         replace(_BUNDLED, name="gads-68").replace(
             layout="68-wide",
