@@ -12,6 +12,7 @@ from hpe_jax.geometry.boxes import distinct, is_within, overlap, size_of, square
 from hpe_jax.inference.recrop import Readings, crops_round, read_boxes, settle
 from hpe_jax.models.detector import LARGEST, SMALLEST
 from hpe_jax.weights import Model
+from hpe_jax.weights.model import compiler_options
 
 MOST_HEADS = 1000
 DETECT_SIZE = 384
@@ -39,7 +40,7 @@ class Detector:
                 tables.append(jnp.concatenate(columns, -1).reshape(-1, 4))
             return tables
 
-        self._finds = jax.jit(finds)
+        self._finds = jax.jit(finds, compiler_options=compiler_options(model.config))
 
     def __call__(self, picture: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Head boxes and their scores, the surest first."""

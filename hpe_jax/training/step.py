@@ -13,14 +13,8 @@ from hpe_jax.training.objectives import objective
 from hpe_jax.training.recipes import Recipe
 from hpe_jax.weights import Model
 from hpe_jax.weights.config import Batch, OwnNetwork
+from hpe_jax.weights.model import compiler_options
 from hpe_jax.weights.tensors import Tensors, tensors_of, with_tensors
-
-# On a CPU, XLA gives convolutions to YNNPACK, whose gradients are slower than Eigen's.
-_EIGEN_CONVOLUTIONS = {
-    "xla_cpu_experimental_ynn_fusion_type": (
-        "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT,LIBRARY_FUSION_TYPE_REDUCE"
-    )
-}
 
 
 class State(NamedTuple):
@@ -109,9 +103,7 @@ def compile_steps(
         in_shardings=(sharding(), sharding(0), sharding()),
         out_shardings=sharding(),
         donate_argnums=0,
-        compiler_options=_EIGEN_CONVOLUTIONS
-        if config.picture and jax.default_backend() == "cpu"
-        else None,
+        compiler_options=compiler_options(config),
     )
 
 

@@ -1,5 +1,6 @@
 """A network with its weights and its config."""
 
+from functools import partial
 from typing import Any
 
 import jax
@@ -13,6 +14,14 @@ from hpe_jax.weights.config import Batch, ModelConfig
 from hpe_jax.weights.tensors import Tensors, tensors_of, with_tensors
 
 
+def compiler_options(config: ModelConfig) -> dict[str, str] | None:
+    """On a CPU, XLA would give convolutions to YNNPACK, which is slower at them than Eigen."""
+    if config.picture is None or jax.default_backend() != "cpu":
+        return None
+    others = "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT,LIBRARY_FUSION_TYPE_REDUCE"
+    return {"xla_cpu_experimental_ynn_fusion_type": others}
+
+
 class Model:
     """`outline` gives the structure, `tensors` the weights; replacing those compiles nothing."""
 
@@ -22,10 +31,11 @@ class Model:
         self.config = config
         self.tensors = tensors_of(network) if tensors is None else tensors
         self.outline = network
-        self._forward = jax.jit(
+        compiled = partial(jax.jit, compiler_options=compiler_options(config))
+        self._forward = compiled(
             lambda tensors, batch: to_matrix(config.regress(self.holding(tensors), batch))
         )
-        self._read = jax.jit(
+        self._read = compiled(
             lambda tensors, batch: self.holding(tensors).read(*config.inputs(batch))
         )
 
