@@ -1,14 +1,14 @@
 """Settings for the whole process, which a command may make and a library may not."""
 
 import ctypes
-import os
 import platform
+from contextlib import suppress
 from dataclasses import dataclass
 from importlib.util import find_spec
 
 import jax
 
-from hpe_jax.io.cache import cache_folder
+from hpe_jax.io.cache import cache_folder, check_writable
 
 # From glibc's malloc.h.
 _TRIM_THRESHOLD, _MMAP_MAX, _ARENA_MAX = -1, -4, -8
@@ -42,10 +42,11 @@ class Hosts:
 def tune_process() -> None:
     """Keep compiled code between commands, and freed memory between steps."""
     if not jax.config.values["jax_compilation_cache_dir"]:
-        folder = cache_folder() / "compiled"
-        if os.access(next(p for p in (folder, *folder.parents) if p.exists()), os.W_OK):
+        # Without a cache, a command only starts more slowly.
+        with suppress(OSError):
+            check_writable(folder := cache_folder() / "compiled")
             jax.config.update("jax_compilation_cache_dir", str(folder))
-            jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.2)
+            jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.05)
     # Otherwise glibc returns each step's buffers to the kernel, only to fault them in again.
     # A host with an accelerator has no such buffers, and many loading threads to keep apart.
     if platform.libc_ver()[0] == "glibc" and not any(map(find_spec, ("jax_plugins", "libtpu"))):

@@ -89,6 +89,7 @@ def reading_batch(
         "points": np.nan_to_num(points),
         "has_points": np.isfinite(points).all((1, 2)),
         "is_head": ~is_stray,
+        "is_measured": np.full(len(samples), samples.teacher is None),
     }
     images = how.crops(samples, transforms, size, rng, rows)
     return {"images": images} | {k: v[rows].astype(np.float32) for k, v in labels.items()}

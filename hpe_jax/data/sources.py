@@ -14,7 +14,7 @@ from tensorflow_datasets.proto import tf_example_pb2
 
 from hpe_jax.data.dataset import Dataset
 from hpe_jax.data.own_source import from_samples
-from hpe_jax.io.cache import cache_folder
+from hpe_jax.io.cache import cache_folder, check_writable
 from hpe_jax.io.pictures import decode_picture
 from hpe_jax_datasets import BUILDERS, HeadPoseBuilder
 from hpe_jax_datasets.sample import NUMERIC_LABELS
@@ -69,7 +69,7 @@ def _prepared(name: str, path: str, options: dict[str, Any]) -> HeadPoseBuilder:
     kind, root = BUILDERS[name], cache_folder() / "datasets"
     folder = root / "-".join([name, kind.fingerprint(path), *filter(None, options.values())])
     if not (builder := kind(path, data_dir=folder, **options)).is_prepared():
-        root.mkdir(parents=True, exist_ok=True)
+        check_writable(root)
         with FileLock(f"{folder}.lock"):
             # Another process may have prepared it while this one waited.
             if not (builder := kind(path, data_dir=folder, **options)).is_prepared():

@@ -70,7 +70,9 @@ def find_heads(
         return Readings.none()
     pictures = [picture] * len(boxes)
     if isinstance(detector, Detector):
-        heads = settle(model, pictures, crops_round(model, boxes), _LEAST_SCORE / 2)
+        heads = settle(
+            model, pictures, crops_round(model, boxes), twice=True, least_score=_LEAST_SCORE / 2
+        )
     else:
         heads = read_boxes(model, pictures, boxes)
     heads = heads.take(heads.score > _LEAST_SCORE)

@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 from typing import NamedTuple, Self
 
+import jax
 import numpy as np
 
+from hpe_jax import rotations
 from hpe_jax.geometry.boxes import box_of, centre_of, size_of, square_at
 from hpe_jax.geometry.crop import (
     crop_transform,
@@ -21,7 +23,9 @@ from hpe_jax.weights import Model
 
 _MOST_PASSES = 4
 # A crop is well placed if the head is this near to its middle and to the size that the model likes.
-_SHIFT, _ZOOM = 0.05, 0.1
+_SHIFT, _ZOOM = 0.06, 0.12
+# A reading still counts in a mean if its crop is within this many times those.
+_NEAR = 3
 # A crop is turned until the head leans no more than this in it.
 _LEAN_DEG = 15
 
@@ -119,35 +123,60 @@ def crops_round(
 
 
 def settle(
-    model: Model, pictures: Sequence[np.ndarray], transforms: np.ndarray, least_score: float = 0.0
+    model: Model,
+    pictures: Sequence[np.ndarray],
+    transforms: np.ndarray,
+    *,
+    twice: bool,
+    least_score: float = 0.0,
 ) -> Readings:
     """Read each crop, and again round the head that it shows, until the crop is well placed.
 
-    A crop that scores under `least_score` is not followed further.
+    With `twice`, every other pass is mirrored, and the result is the mean of the last two. A crop
+    that scores under `least_score` is not followed further.
     """
     rows = np.arange(len(transforms))
-    found = latest = read_crops(model, pictures, transforms)
-    for _ in range(_MOST_PASSES - 1):
-        better = crops_round(model, latest.box, latest.rotation)
-        goes_on = _is_moved(transforms, better, model.image_size) & (latest.score >= least_score)
+    latest = read_crops(model, pictures, transforms)
+    found, was_near = latest.take(rows), np.full(len(rows), not twice)
+    for number in range(1, _MOST_PASSES):
+        better = crops_round(model, latest.box, latest.rotation, flip=twice and number % 2 == 1)
+        misplacement = _misplacement(transforms, better, model.image_size)
+        goes_on = ((misplacement > 1) | ~was_near) & (latest.score >= least_score)
         if not goes_on.any():
             break
-        rows, transforms = rows[goes_on], better[goes_on]
+        rows, transforms, before = rows[goes_on], better[goes_on], latest.take(goes_on)
+        was_near = (misplacement[goes_on] < _NEAR) | (not twice)
         latest = read_crops(model, [pictures[row] for row in rows], transforms)
-        found.put(rows, latest)
+        found.put(rows, _mean(before, latest) if twice else latest)
     return found
 
 
 def read_boxes(model: Model, pictures: Sequence[np.ndarray], boxes: np.ndarray) -> Readings:
     """The head in each picture's box, whether that is round the face or round the whole head."""
-    first = read_crops(model, pictures, model.crops_from(boxes))
-    return settle(model, pictures, crops_round(model, first.box, first.rotation))
+    return settle(model, pictures, model.crops_from(boxes), twice=True)
 
 
-def _is_moved(before: np.ndarray, after: np.ndarray, size: int) -> np.ndarray:
-    change = after[..., :2] @ np.linalg.inv(before[..., :2])
-    middle = change @ (size / 2 - before[..., 2:]) + after[..., 2:]
-    is_shifted = np.abs(middle[..., 0] / size - 0.5).max(-1) > _SHIFT
-    return (
-        is_shifted | (np.abs(change[:, 0, 0] - 1) > _ZOOM) | (np.abs(change[:, 0, 1]) > 3 * _ZOOM)
+def _mean(a: Readings, b: Readings) -> Readings:
+    """The surer reading counts more, and their disagreement adds to the expected error."""
+    share = a.error_deg**2 / (a.error_deg**2 + b.error_deg**2)
+    rotation, gap = in_batches(
+        lambda rows: _between(a.rotation[rows], b.rotation[rows], share[rows]), len(share), (16,)
     )
+    landmarks = a.landmarks + share[:, None, None] * (b.landmarks - a.landmarks)
+    error = np.hypot(a.error_deg + share * (b.error_deg - a.error_deg), np.degrees(gap) / 2)
+    return Readings(rotation, b.box, landmarks, b.score, error)
+
+
+@jax.jit
+def _between(a: jax.Array, b: jax.Array, share: jax.Array) -> tuple[jax.Array, jax.Array]:
+    return rotations.slerp(a, b, share), rotations.geodesic_distance(a, b)
+
+
+def _misplacement(crops: np.ndarray, best: np.ndarray, size: int) -> np.ndarray:
+    """How far crops are from the best ones, mirrored or not, in multiples of what is tolerated."""
+    change = best[..., :2] @ np.linalg.inv(crops[..., :2])
+    middle = change @ (size / 2 - crops[..., 2:]) + best[..., 2:]
+    shift = np.abs(middle[..., 0] / size - 0.5).max(-1) / _SHIFT
+    zoom = np.abs(np.log(np.hypot(change[:, 1, 0], change[:, 1, 1]))) / _ZOOM
+    turn = np.abs(np.degrees(np.arctan2(change[:, 1, 0], change[:, 1, 1]))) / _LEAN_DEG
+    return np.max([shift, zoom, turn], 0)

@@ -39,7 +39,13 @@ class Tracker:
         heads, tracks = self._heads, self._tracks
         if tracks:
             crops = crops_round(self._model, heads.box, heads.rotation)
-            heads = settle(self._model, [picture] * len(tracks), crops, _LEAST_SCORE / 2)
+            heads = settle(
+                self._model,
+                [picture] * len(tracks),
+                crops,
+                twice=False,
+                least_score=_LEAST_SCORE / 2,
+            )
             kept = heads.score > _LEAST_SCORE
             # Where two tracks have run together, the older one goes on.
             kept[kept] = distinct(heads.box[kept], 0.5)

@@ -3,6 +3,7 @@
 import hashlib
 import io
 import os
+import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
@@ -17,12 +18,25 @@ def cache_folder() -> Path:
     return Path(os.environ.get("HPE_CACHE") or default).expanduser().absolute()
 
 
+def check_writable(folder: Path) -> None:
+    """Make a folder of the cache, before the work that is to be kept there is done."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise OSError(
+            f"{folder}: the cache cannot be written ({error.strerror}); "
+            "set HPE_CACHE to a folder that can"
+        ) from error
+
+
 def cached_array(kind: str, key: str | None, make: Callable[[], np.ndarray]) -> np.ndarray:
     """What `make` gives, made once for each key. Without a key, nothing is kept."""
     if key is None:
         return make()
     path = cache_folder() / kind / f"{hashlib.sha256(key.encode()).hexdigest()[:16]}.npy"
     if not path.exists():
+        check_writable(path.parent)
         np.save(content := io.BytesIO(), make())
         write_atomically(path, content.getvalue())
     return np.load(path)

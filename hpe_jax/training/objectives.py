@@ -33,8 +33,9 @@ def _reading_loss(loss: Loss, reading: Reading, batch: Batch) -> Array:
     points = jnp.abs(reading.landmarks - batch["points"]).mean((1, 2)) / side * batch["has_points"]
     # The likelihood of an exponential distribution, which is greatest at the mean error.
     error = jnp.degrees(jax.lax.stop_gradient(rotations.geodesic_distance(reading.rotation, true)))
-    surprise = error / reading.error_deg + jnp.log(reading.error_deg)
-    of_head = pose + centre + 0.4 * size + 4 * points + 0.03 * surprise
+    # A model is nearer to its teacher than to the truth, so a teacher's labels do not count.
+    surprise = (error / reading.error_deg + jnp.log(reading.error_deg)) * batch["is_measured"]
+    of_head = pose + centre + 0.4 * size + 4 * points + 0.05 * surprise
     presence = optax.sigmoid_binary_cross_entropy(reading.head_logit, batch["is_head"])
     return (batch["is_head"] * of_head + 0.15 * presence).mean()
 

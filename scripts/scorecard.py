@@ -1,0 +1,87 @@
+"""The figures of compact360's model card that `eval.py` does not give.
+
+python scripts/scorecard.py MODEL aflw2000:PATH panoptic:PATH FOLDER_WITHOUT_PEOPLE
+"""
+
+import json
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+
+import hpe_jax
+from hpe_jax import rotations
+from hpe_jax.data.dataset import Dataset
+from hpe_jax.data.sources import open_dataset
+from hpe_jax.evaluation.metrics import pose_errors
+from hpe_jax.geometry.boxes import centre_of, size_of
+from hpe_jax.geometry.crop import inverse_transform, transform_rotation, warp
+from hpe_jax.inference import Estimator
+from hpe_jax.inference.export import export_onnx
+from hpe_jax.inference.recrop import crops_round, read_boxes
+from hpe_jax.io.kinds import is_picture
+
+
+def apart(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    return np.degrees(rotations.geodesic_distance(a, b))
+
+
+def on_faces(name: str, estimator: Estimator, faces: Dataset) -> None:
+    model, (pictures, boxes), true = estimator.model, faces.stored(), faces["rotation"]
+    heads = read_boxes(model, pictures, boxes)
+    errors, is_sure = apart(heads.rotation, true), heads.error_deg < np.median(heads.error_deg)
+    print(f"error {errors.mean():.2f}°, expected {heads.error_deg.mean():.2f}°")
+    print(f"error of the surer half over that of all: {errors[is_sure].mean() / errors.mean():.2f}")
+
+    rng, some = np.random.default_rng(0), slice(None, None, 4)
+    sizes = size_of(boxes[some])
+    centres = centre_of(boxes[some]) + sizes * rng.choice((-0.1, 0.1), sizes.shape)
+    halves = sizes / 2 * rng.uniform(0.8, 1.6, (len(sizes), 1))
+    moved = read_boxes(model, pictures[some], np.hstack([centres - halves, centres + halves]))
+    print(f"change with the box: {apart(moved.rotation, heads.rotation[some]).mean():.2f}°")
+
+    transforms = crops_round(model, heads.box, heads.rotation)
+    crops = np.stack(
+        [warp(*pair, model.image_size) for pair in zip(pictures, transforms, strict=True)]
+    )
+    for int8 in (False, True):
+        with tempfile.TemporaryDirectory() as folder:
+            export_onnx(name, path := Path(folder, "model.onnx"), int8=int8)
+            session = onnxruntime.InferenceSession(path)
+        seen = np.concatenate([session.run(["rotation"], {"images": c[None]})[0] for c in crops])
+        poses = transform_rotation(inverse_transform(transforms), seen)
+        print(f"ONNX, int8 {int8}: MAE {pose_errors(poses, true, frontal=True)['mae'].mean():.3f}°")
+
+
+def with_calibration(estimator: Estimator, heads: Dataset, folder: Path) -> None:
+    rows = []
+    for index, (file, box, true) in enumerate(
+        zip(heads["file"], heads["box"], heads["rotation"], strict=True)
+    ):
+        sequence, _, camera, _ = file.split("/")
+        cameras = json.loads(next(folder.rglob(f"calibration_{sequence}.json")).read_text())[
+            "cameras"
+        ]
+        matrix = next(entry["K"] for entry in cameras if entry["name"] == camera)
+        picture = heads.original(index)
+        (plain,), (seen,) = estimator(picture, [box]), estimator(picture, [box], intrinsics=matrix)
+        rows.append([apart(plain.rotation, true), apart(seen.rotation, true)])
+    print(
+        "Panoptic in the camera's frame, without and with intrinsics: {:.1f}°, {:.1f}°".format(
+            *np.mean(rows, 0)
+        )
+    )
+
+
+def main(name: str, aflw2000: str, panoptic: str, scenes: str) -> None:
+    estimator, faces = hpe_jax.load(name), open_dataset(aflw2000)
+    on_faces(name, estimator, faces.select(faces["in_benchmark"]))
+    with_calibration(estimator, open_dataset(panoptic), Path(panoptic.partition(":")[2]))
+    counts = [len(estimator(file)) for file in Path(scenes).iterdir() if is_picture(file)]
+    print(f"{sum(counts)} false heads in {len(counts)} pictures without people")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

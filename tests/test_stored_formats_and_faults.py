@@ -1,0 +1,57 @@
+import errno
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+import hpe_jax
+from hpe_jax.cli import main
+from hpe_jax.io.json_lines import read_json_lines
+
+STORED = Path(__file__).with_name("stored")
+# The settings that made the stored run.
+RUN = "train gads-68 --data toy --set-width 8 --width 8 --schedule constant --learning-rate 0.01"
+
+
+@pytest.fixture
+def run(tmp_path):
+    return shutil.copytree(STORED / "run-1", tmp_path / "run")
+
+
+def resume(run):
+    return main([*RUN.split(), "--steps", "320", "--out", str(run)])
+
+
+def test_a_model_of_format_1_scores_as_it_did():
+    stored = json.loads((STORED / "run-1/model/config.json").read_text())
+    assert stored["format_version"] == 1
+    assert hpe_jax.evaluate(STORED / "run-1/model", "toy")["geodesic"] == pytest.approx(
+        SCORE, abs=0.05
+    )
+
+
+def test_a_run_of_format_1_goes_on(run, capsys):
+    assert resume(run) == 0
+    assert "resuming after step 300" in capsys.readouterr().err
+    before, after = read_json_lines(run / "metrics.jsonl")[-2:]
+    assert after["step"] == 320 and after["loss"] < before["loss"]
+
+
+def test_a_full_disk_leaves_the_run_as_it_was(run, capsys, monkeypatch):
+    def full(_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    hpe_jax.evaluate(run, "toy")
+    before = {path: path.read_bytes() for path in run.rglob("*") if path.is_file()}
+    monkeypatch.setattr("os.fsync", full)
+    assert resume(run) == 1
+    assert "cannot be written (No space left on device)" in capsys.readouterr().err
+    assert all(path.read_bytes() == content for path, content in before.items())
+
+
+def test_a_cache_that_cannot_be_written_is_named(tmp_path, capsys, monkeypatch):
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("HPE_CACHE", str(tmp_path / "file/cache"))
+    assert main(["eval", "gads-68", "--data", "toy", "--out", str(tmp_path / "out")]) == 1
+    assert "set HPE_CACHE" in capsys.readouterr().err
