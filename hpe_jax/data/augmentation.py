@@ -64,7 +64,12 @@ class Search:
         is_stray = (rng.random(count) < self.stray) | all_stray
         is_loose = (rng.random(count) < self.loose) & ~is_stray
         zoom = np.exp(rng.uniform(*np.log(np.where(is_stray, [[0.12], [0.9]], [[0.55], [2.3]]))))
-        reach = np.where(is_stray, 0.35 if all_stray else 0.1 + zoom, 0.27 * zoom)
+        reach = np.where(is_stray, 0.1 + zoom, 0.27 * zoom)
+        if all_stray:
+            # The middle of a scene may be a false head, cut out by `scripts/false_heads.py`.
+            is_central = rng.random(count) < 0.8
+            zoom = np.where(is_central, rng.uniform(0.26, 0.52, count), zoom)
+            reach = np.where(is_central, 0.04, 0.35)
         moved = centre + (side * reach)[:, None] * rng.uniform(-1, 1, (count, 2))
         angle = np.where(rng.random(count) < 0.1, 180, 30) * rng.uniform(-1, 1, count)
         far = crop_transform(moved, side * zoom, size, angle, rng.random(count) < framing.flip)

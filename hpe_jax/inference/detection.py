@@ -29,8 +29,8 @@ OwnDetector = Callable[[np.ndarray], np.ndarray]
 class Detector:
     """Looks at a picture scaled to a long side of `size`, and at smaller copies of that."""
 
-    def __init__(self, model: Model, size: int = DETECT_SIZE) -> None:
-        self._model, self._size = model, size
+    def __init__(self, model: Model, size: int = DETECT_SIZE, least_score: float = _LEAST_FIND) -> None:
+        self._model, self._size, self._least_score = model, size, least_score
 
         def finds(tensors: dict[str, jax.Array], copies: list[jax.Array]) -> list[jax.Array]:
             network, tables = model.holding(tensors), []
@@ -48,7 +48,7 @@ class Detector:
         boxes, scores = [], []
         tables = self._finds(self._model.tensors, list(copies))
         for table, zoom, border in zip(map(np.asarray, tables), zooms, borders, strict=True):
-            table = table[table[:, 0] > _LEAST_FIND]
+            table = table[table[:, 0] > self._least_score]
             boxes.append((square_at(table[:, 1:3], table[:, 3:]) - border) / zoom)
             scores.append(table[:, 0])
         box, score = np.concatenate(boxes), np.concatenate(scores)
