@@ -1,6 +1,6 @@
 """Cut out what a detector takes for heads in pictures without people, as a `scenes` dataset.
 
-    python scripts/false_heads.py DETECTOR FOLDER OUT
+python scripts/false_heads.py DETECTOR FOLDER OUT
 """
 
 import sys

@@ -1,5 +1,6 @@
 """Random changes to training samples. Labels and landmarks follow every geometric one."""
 
+import math
 from dataclasses import dataclass
 
 import cv2
@@ -95,6 +96,8 @@ class Paint:
     """The chance that colours fade, in half of the cases to black and white."""
     grain: Probability = 0.0
     """The chance of noise on every pixel, with a deviation of up to 3% of white."""
+    distant: Probability = 0.0
+    """The chance that a crop keeps only 15–50% of its resolution, as that of a small head does."""
 
     def apply(self, crops: np.ndarray, rng: np.random.Generator, count: int, rows: slice) -> None:
         """Occlude, blur and recolour uint8 crops, in place, as `rows` of a batch of `count`."""
@@ -125,6 +128,11 @@ class Paint:
             if row in by_row:
                 noise = np.random.default_rng(seed).standard_normal(crops.shape[1:], np.float32)
                 cv2.add(by_row[row], deviation * noise, dst=by_row[row], dtype=cv2.CV_8U)
+        for row in np.flatnonzero(rng.random(count) < self.distant).tolist():
+            side = math.ceil(size * rng.uniform(0.15, 0.5))
+            if row in by_row:
+                small = cv2.resize(by_row[row], (side, side), interpolation=cv2.INTER_AREA)
+                cv2.resize(small, (size, size), by_row[row])
 
 
 @dataclass(frozen=True)

@@ -108,10 +108,16 @@ def finding_batch(
     size, boxes, count = config.picture.image_size, samples["head_box"], len(samples)
     # Parts of a head that is too large must not be taken for heads.
     is_close = (rng.random(count) < 0.1) | (not samples.has_heads)
-    low, high = np.where(is_close, np.array([[1.3], [8]] if samples.has_heads else [[0.7], [3.5]]) * LARGEST, [[SMALLEST], [LARGEST]])
+    low, high = np.where(
+        is_close,
+        np.array([[1.3], [8]] if samples.has_heads else [[0.7], [3.5]]) * LARGEST,
+        [[SMALLEST], [LARGEST]],
+    )
     own = size_of(boxes).max(-1)
     side = own * size / np.exp(rng.uniform(np.log(low), np.log(high)))
-    centre = centre_of(boxes) + (is_close * own * samples.has_heads)[:, None] * rng.uniform(-0.4, 0.4, (count, 2))
+    centre = centre_of(boxes) + (is_close * own * samples.has_heads)[:, None] * rng.uniform(
+        -0.4, 0.4, (count, 2)
+    )
     transforms = how.framing.transforms(centre, side, size, rng)
     labels = [
         _cell_labels(*transform_squares(transform, heads), size // STRIDE)

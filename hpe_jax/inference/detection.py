@@ -29,7 +29,9 @@ OwnDetector = Callable[[np.ndarray], np.ndarray]
 class Detector:
     """Looks at a picture scaled to a long side of `size`, and at smaller copies of that."""
 
-    def __init__(self, model: Model, size: int = DETECT_SIZE, least_score: float = _LEAST_FIND) -> None:
+    def __init__(
+        self, model: Model, size: int = DETECT_SIZE, least_score: float = _LEAST_FIND
+    ) -> None:
         self._model, self._size, self._least_score = model, size, least_score
 
         def finds(tensors: dict[str, jax.Array], copies: list[jax.Array]) -> list[jax.Array]:

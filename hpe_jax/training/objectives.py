@@ -37,7 +37,7 @@ def _reading_loss(loss: Loss, reading: Reading, batch: Batch) -> Array:
     surprise = (error / reading.error_deg + jnp.log(reading.error_deg)) * batch["is_measured"]
     of_head = pose + centre + 0.4 * size + 4 * points + 0.05 * surprise
     presence = optax.sigmoid_binary_cross_entropy(reading.head_logit, batch["is_head"])
-    return (batch["is_head"] * of_head + 0.15 * presence).mean()
+    return (batch["is_head"] * of_head + 0.25 * presence).mean()
 
 
 def _finding_loss(finds: Finds, batch: Batch) -> Array:

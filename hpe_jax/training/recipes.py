@@ -153,6 +153,7 @@ RECIPES = {
                 rgb_shift=0.06,
                 grey=0.2,
                 grain=0.3,
+                distant=0.15,
             ),
             search=Search(),
             optimizer=Optimizer(2e-3, "one-cycle", warmup=0.06, weight_decay=0.05),
