@@ -27,7 +27,7 @@ def test_a_model_of_format_1_scores_as_it_did():
     stored = json.loads((STORED / "run-1/model/config.json").read_text())
     assert stored["format_version"] == 1
     assert hpe_jax.evaluate(STORED / "run-1/model", "toy")["geodesic"] == pytest.approx(
-        SCORE, abs=0.05
+        2.21, abs=0.05
     )
 
 

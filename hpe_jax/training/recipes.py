@@ -192,6 +192,21 @@ RECIPES = {
             depth_scale=0.4,
             noise=0.08,
         ),
+        replace(
+            _BUNDLED, name="gads-hybrid-68", picture=PictureInput(image_size=64), paint=Paint(0.5)
+        ).replace(
+            layout="68-wide",
+            steps=1800,
+            batch_size=64,
+            learning_rate=4e-3,
+            validate_every=600,
+            rotate=0.5,
+            zoom=0.15,
+            shift=0.08,
+            stretch=0.05,
+            depth_scale=0.15,
+            noise=0.03,
+        ),
         replace(_BUNDLED, name="gads-mesh").replace(
             layout="mesh",
             steps=4000,
