@@ -42,6 +42,7 @@ def on_faces(name: str, estimator: Estimator, faces: Dataset) -> None:
     moved = read_boxes(model, pictures[some], np.hstack([centres - halves, centres + halves]))
     print(f"change with the box: {apart(moved.rotation, heads.rotation[some]).mean():.2f}°")
 
+    pictures, true, heads = pictures[::2], true[::2], heads.take(np.arange(0, len(true), 2))
     transforms = crops_round(model, heads.box, heads.rotation)
     crops = np.stack(
         [warp(*pair, model.image_size) for pair in zip(pictures, transforms, strict=True)]

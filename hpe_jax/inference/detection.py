@@ -16,7 +16,7 @@ from hpe_jax.weights.model import compiler_options
 
 MOST_HEADS = 1000
 DETECT_SIZE = 384
-_LEAST_FIND, _LEAST_SCORE = 0.3, 0.5
+_LEAST_FIND, _LEAST_SCORE = 0.27, 0.9
 # Each copy of the picture is this many times smaller than the one before.
 _STEP = 3
 # Pictures are padded to these shares of their long side, so that few shapes are compiled.
@@ -72,9 +72,7 @@ def find_heads(
         return Readings.none()
     pictures = [picture] * len(boxes)
     if isinstance(detector, Detector):
-        heads = settle(
-            model, pictures, crops_round(model, boxes), twice=True, least_score=_LEAST_SCORE / 2
-        )
+        heads = settle(model, pictures, crops_round(model, boxes), least_score=0.5)
     else:
         heads = read_boxes(model, pictures, boxes)
     heads = heads.take(heads.score > _LEAST_SCORE)

@@ -1,5 +1,6 @@
 """Reading heads with a model that locates them: each pass gives the next its crop."""
 
+import itertools
 from collections.abc import Sequence
 from typing import NamedTuple, Self
 
@@ -21,10 +22,12 @@ from hpe_jax.geometry.head_box import HEAD_SIDE
 from hpe_jax.inference.batching import PICTURE_BATCHES, in_batches
 from hpe_jax.weights import Model
 
-_MOST_PASSES = 4
+# Whether each pass is mirrored, and its crop's relative size. Their errors partly cancel.
+_VIEWS = ((False, 1.0), (True, 1.0), (False, 0.9))
+_SPARE_PASSES = 2
 # A crop is well placed if the head is this near to its middle and to the size that the model likes.
 _SHIFT, _ZOOM = 0.06, 0.12
-# A reading still counts in a mean if its crop is within this many times those.
+# In a mean of several, it counts within this many times those.
 _NEAR = 3
 # A crop is turned until the head leans no more than this in it.
 _LEAN_DEG = 15
@@ -127,44 +130,50 @@ def settle(
     pictures: Sequence[np.ndarray],
     transforms: np.ndarray,
     *,
-    twice: bool,
+    views: int = len(_VIEWS),
     least_score: float = 0.0,
 ) -> Readings:
-    """Read each crop, and again round the head that it shows, until the crop is well placed.
+    """Read each crop, and again round the head that it shows, until `views` crops were on it.
 
-    With `twice`, every other pass is mirrored, and the result is the mean of the last two. A crop
-    that scores under `least_score` is not followed further.
+    The result is their mean. A crop that scores under `least_score` is not followed further.
     """
-    rows = np.arange(len(transforms))
+    rows, count = np.arange(len(transforms)), len(transforms)
     latest = read_crops(model, pictures, transforms)
-    found, was_near = latest.take(rows), np.full(len(rows), not twice)
-    for number in range(1, _MOST_PASSES):
-        better = crops_round(model, latest.box, latest.rotation, flip=twice and number % 2 == 1)
-        misplacement = _misplacement(transforms, better, model.image_size)
-        goes_on = ((misplacement > 1) | ~was_near) & (latest.score >= least_score)
-        if not goes_on.any():
+    found, weights, counted = latest.take(rows), np.zeros(count, np.float32), np.zeros(count, int)
+    for number in itertools.count(1):
+        best = crops_round(model, latest.box, latest.rotation)
+        is_on = _misplacement(transforms, best, model.image_size) <= (_NEAR if views > 1 else 1)
+        weight = np.where(is_on, 1, 1e-3).astype(np.float32) / latest.error_deg**2
+        if number > 1:
+            found.put(rows, _blend(found.take(rows), latest, weight / (weights[rows] + weight)))
+        weights[rows] += weight
+        counted[rows] += is_on
+        goes_on = (counted[rows] < views) & (latest.score >= least_score)
+        if number == views + _SPARE_PASSES or not goes_on.any():
             break
-        rows, transforms, before = rows[goes_on], better[goes_on], latest.take(goes_on)
-        was_near = (misplacement[goes_on] < _NEAR) | (not twice)
+        rows, latest = rows[goes_on], latest.take(goes_on)
+        flip, zoom = _VIEWS[number % views]
+        boxes = square_at(centre_of(latest.box), zoom * size_of(latest.box))
+        transforms = crops_round(model, boxes, latest.rotation, flip=flip)
         latest = read_crops(model, [pictures[row] for row in rows], transforms)
-        found.put(rows, _mean(before, latest) if twice else latest)
     return found
 
 
 def read_boxes(model: Model, pictures: Sequence[np.ndarray], boxes: np.ndarray) -> Readings:
     """The head in each picture's box, whether that is round the face or round the whole head."""
-    return settle(model, pictures, model.crops_from(boxes), twice=True)
+    return settle(model, pictures, model.crops_from(boxes))
 
 
-def _mean(a: Readings, b: Readings) -> Readings:
-    """The surer reading counts more, and their disagreement adds to the expected error."""
-    share = a.error_deg**2 / (a.error_deg**2 + b.error_deg**2)
+def _blend(a: Readings, b: Readings, share: np.ndarray) -> Readings:
+    """`share` of the way from `a` to `b`. Their disagreement adds to the expected error."""
     rotation, gap = in_batches(
         lambda rows: _between(a.rotation[rows], b.rotation[rows], share[rows]), len(share), (16,)
     )
-    landmarks = a.landmarks + share[:, None, None] * (b.landmarks - a.landmarks)
-    error = np.hypot(a.error_deg + share * (b.error_deg - a.error_deg), np.degrees(gap) / 2)
-    return Readings(rotation, b.box, landmarks, b.score, error)
+    box, landmarks, score, error = (
+        x + ((y - x).T * share).T for x, y in zip(a[1:], b[1:], strict=True)
+    )
+    spread = np.degrees(gap) * np.sqrt(share * (1 - share))
+    return Readings(rotation, box, landmarks, score, np.hypot(error, spread))
 
 
 @jax.jit

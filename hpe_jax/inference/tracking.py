@@ -15,7 +15,7 @@ from hpe_jax.weights import Model
 _DETECT_EVERY_SECONDS = 0.25
 # A head that was lost gets its number back if it is found this soon, within a head of its place.
 _MEMORY_SECONDS = 1.5
-_LEAST_SCORE = 0.4
+_LEAST_SCORE = 0.5
 
 
 @dataclass
@@ -43,7 +43,7 @@ class Tracker:
                 self._model,
                 [picture] * len(tracks),
                 crops,
-                twice=False,
+                views=1,
                 least_score=_LEAST_SCORE / 2,
             )
             kept = heads.score > _LEAST_SCORE

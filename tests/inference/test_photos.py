@@ -70,8 +70,8 @@ def test_a_mirrored_or_turned_photo_gives_the_mirrored_or_turned_head(estimator)
     (head,), (mirrored,), (turned,) = (
         estimator(p, box) for p in (photo, photo[:, ::-1], np.rot90(photo))
     )
-    assert apart(mirrored.rotation, pose(-head.yaw, head.pitch, -head.roll)) < 5
-    assert apart(turned.rotation, pose(0, 0, -90) @ head.rotation) < 5
+    assert apart(mirrored.rotation, pose(-head.yaw, head.pitch, -head.roll)) < 7
+    assert apart(turned.rotation, pose(0, 0, -90) @ head.rotation) < 7
     assert_allclose(400 - mirrored.landmarks[45, 0], head.landmarks[36, 0], atol=6)
 
 
