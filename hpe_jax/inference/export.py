@@ -130,7 +130,7 @@ def _with_padded_pool(graph: Any) -> Any:
     nodes = graph.graph.node
     for pad, pool in pairwise(list(nodes)):
         if (pad.op_type, pool.op_type) == ("Pad", "MaxPool"):
-            window = {"kernel_shape": (3, 3), "strides": (2, 2), "pads": (1, 1, 1, 1)}
+            window: Any = {"kernel_shape": (3, 3), "strides": (2, 2), "pads": (1, 1, 1, 1)}
             pool.CopyFrom(make_node("MaxPool", pad.input[:1], pool.output, pool.name, **window))
             nodes.remove(pad)
     return graph

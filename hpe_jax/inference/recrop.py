@@ -155,7 +155,7 @@ def settle(
         flip, zoom = _VIEWS[number % views]
         boxes = square_at(centre_of(latest.box), zoom * size_of(latest.box))
         transforms = crops_round(model, boxes, latest.rotation, flip=flip)
-        latest = read_crops(model, [pictures[row] for row in rows], transforms)
+        latest = read_crops(model, [pictures[row] for row in rows.tolist()], transforms)
     return found
 
 
