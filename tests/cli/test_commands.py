@@ -89,7 +89,7 @@ def test_a_truncated_picture_is_one_line_from_the_script(tmp_path):
         ("eval gads-68 --data toy --out x --fail-above mea=3", "METRIC=NUMBER"),
         ("eval gads-mesh --data toy --out x", "facemesh:MODEL_FILE"),
         ("predict absent.npy --out x", "absent.npy: no such"),
-        ("predict photo.JPG --out x", "photo.JPG: not a picture"),
+        ("predict photo.JPG --out x", "photo.JPG: no such"),
         ("preview --data toy --out x.txt", "must end in"),
     ],
 )

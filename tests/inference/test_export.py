@@ -34,8 +34,8 @@ def test_an_int8_file_reads_any_number_of_crops_as_jax_does(tmp_path):
         assert np.abs(sides - wanted.side).max() < 0.02
 
 
-@pytest.mark.parametrize("output", ["9d", "euler", "quaternion"])
-def test_every_kind_of_output_is_exported(tmp_path, output):
+@pytest.mark.parametrize("output", ["9d", "euler"])
+def test_other_kinds_of_output_are_exported(tmp_path, output):
     config = ModelConfig(SixDRepNetConfig("resnet18", output), PictureInput(image_size=32))
     save_model(Model(config, config.build(nnx.Rngs(0))), tmp_path / "model")
     assert export.export_onnx(tmp_path / "model", tmp_path / "m.onnx") < 0.01

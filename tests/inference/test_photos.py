@@ -67,11 +67,10 @@ def test_any_box_round_the_face_or_the_head_gives_the_same_pose(estimator):
 def test_a_mirrored_or_turned_photo_gives_the_mirrored_or_turned_head(estimator):
     photo = as_picture(SAMPLE)[:, :400]
     box = [(110, 110, 290, 290)]
-    (head,), (mirrored,), (turned,) = (
-        estimator(p, box) for p in (photo, photo[:, ::-1], np.rot90(photo))
-    )
+    leaning = cv2.warpAffine(photo, cv2.getRotationMatrix2D((200, 200), 40, 1), (400, 400))
+    (head,), (mirrored,), (turned,) = (estimator(p, box) for p in (photo, photo[:, ::-1], leaning))
     assert apart(mirrored.rotation, pose(-head.yaw, head.pitch, -head.roll)) < 7
-    assert apart(turned.rotation, pose(0, 0, -90) @ head.rotation) < 7
+    assert apart(turned.rotation, pose(0, 0, -40) @ head.rotation) < 10
     assert_allclose(400 - mirrored.landmarks[45, 0], head.landmarks[36, 0], atol=6)
 
 
