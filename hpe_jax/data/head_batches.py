@@ -12,8 +12,7 @@ from hpe_jax.data.dataset import Dataset
 from hpe_jax.geometry.boxes import box_of, centre_of, size_of
 from hpe_jax.geometry.crop import (
     crop_transform,
-    is_mirrored,
-    transform_points,
+    transform_landmarks,
     transform_rotation,
     transform_squares,
 )
@@ -75,9 +74,7 @@ def reading_batch(
             )[0]
             is_stray[row] = False
     centre, side = transform_squares(transforms, boxes[:, None])
-    points, mirrored = samples["landmarks"], is_mirrored(transforms)
-    points[mirrored] = points[mirrored].take(MIRROR, 1)
-    points = transform_points(transforms, points) / size
+    points = transform_landmarks(transforms, samples["landmarks"], MIRROR) / size
     points -= np.concatenate(
         [np.full((len(points), 1, 2), 0.5), points[..., 2:].mean(1, keepdims=True)], -1
     )

@@ -16,7 +16,7 @@ from hpe_jax.data.devices import host_rows
 from hpe_jax.data.head_batches import finding_batch, reading_batch
 from hpe_jax.data.order import samples_of_step
 from hpe_jax.geometry.clouds import LandmarkInput
-from hpe_jax.geometry.crop import crop_transform, is_mirrored, transform_points, transform_rotation
+from hpe_jax.geometry.crop import crop_transform, transform_landmarks, transform_rotation
 from hpe_jax.weights.config import Batch, ModelConfig, PictureInput
 
 # A step on landmarks alone takes about as long as handing it to the device, so they go in blocks.
@@ -48,10 +48,7 @@ def load_batch(
         how = augmentation or Augmentation(Framing())
         batch["images"] = how.crops(samples, transforms, size, rng, rows)
     if landmarks:
-        points = samples["landmarks"]
-        if (mirrored := is_mirrored(transforms)).any():
-            points[mirrored] = points[mirrored].take(landmarks.mirror, 1)
-        points = transform_points(transforms, points)
+        points = transform_landmarks(transforms, samples["landmarks"], landmarks.mirror)
         if augmentation and augmentation.cloud:
             points, rotation = augmentation.cloud.apply(points, rotation, rng)
         batch["landmarks"] = points[rows]

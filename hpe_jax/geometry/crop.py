@@ -3,6 +3,7 @@
 A crop is a (2, 3) similarity transform from picture to crop pixels, so it never changes the aspect.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -85,6 +86,15 @@ def transform_points(transform: np.ndarray, points: np.ndarray) -> np.ndarray:
     moved = points @ linear
     for axis in (0, 1):
         moved[..., axis] += transform[..., axis, 2:].astype(points.dtype)
+    return moved
+
+
+def transform_landmarks(
+    transforms: np.ndarray, points: np.ndarray, mirror: Sequence[int] | np.ndarray
+) -> np.ndarray:
+    """Move (n, count, 3) landmarks; in a mirror image, each takes its twin's place in `mirror`."""
+    moved, mirrored = transform_points(transforms, points), is_mirrored(transforms)
+    moved[mirrored] = moved[mirrored].take(mirror, 1)
     return moved
 
 

@@ -12,8 +12,7 @@ from hpe_jax.geometry.boxes import box_of, centre_of, size_of, square_at
 from hpe_jax.geometry.crop import (
     crop_transform,
     inverse_transform,
-    is_mirrored,
-    transform_points,
+    transform_landmarks,
     transform_rotation,
     warp,
 )
@@ -89,11 +88,8 @@ def read_crops(model: Model, pictures: Sequence[np.ndarray], transforms: np.ndar
     seen, back = in_batches(run, len(transforms), PICTURE_BATCHES), inverse_transform(transforms)
     centre = back[..., :2] @ (size * (seen.centre[..., None] + 0.5)) + back[..., 2:]
     side = size * seen.side * np.hypot(back[:, 0, 0], back[:, 0, 1])
-    landmarks = transform_points(
-        back, size * (seen.landmarks + np.array((0.5, 0.5, 0), np.float32))
-    )
-    if (mirrored := is_mirrored(transforms)).any():
-        landmarks[mirrored] = landmarks[mirrored].take(MIRROR, 1)
+    in_crop = size * (seen.landmarks + np.array((0.5, 0.5, 0), np.float32))
+    landmarks = transform_landmarks(back, in_crop, MIRROR)
     return Readings(
         transform_rotation(back, seen.rotation).astype(np.float32),
         square_at(centre[..., 0], side[:, None]),

@@ -158,7 +158,7 @@ RECIPES = {
             search=Search(),
             optimizer=Optimizer(2e-3, "one-cycle", warmup=0.06, weight_decay=0.05),
             fitting=Fitting(
-                # Leaving the first layers as ImageNet made them takes 40% off a step.
+                # The first layers have the largest maps, so their gradients would cost the most.
                 frozen=("backbone.conv1", "backbone.bn1", "backbone.layer1"),
                 steps=3000,
                 batch_size=48,
