@@ -36,6 +36,8 @@ class HeadPoseBuilder(tfds.core.GeneratorBasedBuilder):
     TERMS: ClassVar[str]
     """Whom to credit, and what the data may be used for."""
     HAS_HEADS: ClassVar[bool] = True
+    HAS_HEAD_BOXES: ClassVar[bool] = False
+    """Whether boxes are round the whole head, rather than the face."""
     STORES_PATCHES: ClassVar[bool] = False
     """Whether a sample holds only the part of its picture round the head."""
 

@@ -22,6 +22,7 @@ class ScutHead(HeadPoseBuilder):
     """SCUT-HEAD: a box round each of 111,000 heads, mostly in classrooms, without poses."""
 
     TERMS = "Peng et al. 2018; academic research"
+    HAS_HEAD_BOXES = True
     STORES_PATCHES = True
 
     def samples(self) -> Iterator[Sample]:

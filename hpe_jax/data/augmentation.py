@@ -49,33 +49,44 @@ class Search:
     """The chance of a crop 0.55–2.3 times as large and up to 27% off centre, at times upturned."""
     stray: Probability = 0.05
     """The chance of a crop beside the head or of a small part of it, which shows no head."""
+    paired: Probability = 0.0
+    """The share of the other crops that show a head twice. The two poses are made to agree."""
 
-    def transforms(
-        self,
-        framing: Framing,
+    def kinds(
+        self, count: int, rng: np.random.Generator, *, has_heads: bool
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Which rows are stray, which are loose, and each row's twin, or else the row itself."""
+        is_stray = (rng.random(count) < self.stray) | (not has_heads)
+        is_loose = (rng.random(count) < self.loose) & ~is_stray
+        near, twins = np.flatnonzero(~is_stray & ~is_loose), np.arange(count)
+        pairs = near[: len(near) // 2 * 2].reshape(-1, 2)
+        pairs = pairs[rng.random(len(pairs)) < self.paired]
+        twins[pairs] = pairs[:, ::-1]
+        return is_stray, is_loose, twins
+
+    @staticmethod
+    def far_transforms(
         centre: np.ndarray,
         side: np.ndarray,
         size: int,
         rng: np.random.Generator,
+        is_stray: np.ndarray,
+        flip: float,
         *,
-        all_stray: bool,
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Like the framing's transforms, and which of them are stray."""
+        has_heads: bool,
+    ) -> np.ndarray:
+        """A stray or else a loose crop transform for each of these squares."""
         count = len(side)
-        is_stray = (rng.random(count) < self.stray) | all_stray
-        is_loose = (rng.random(count) < self.loose) & ~is_stray
         zoom = np.exp(rng.uniform(*np.log(np.where(is_stray, [[0.12], [0.9]], [[0.55], [2.3]]))))
         reach = np.where(is_stray, 0.1 + zoom, 0.27 * zoom)
-        if all_stray:
+        if not has_heads:
             # The middle of a scene may be a false head, cut out by `scripts/false_heads.py`.
-            is_central = rng.random(count) < 0.8
+            is_central = rng.random(count) < 0.9
             zoom = np.where(is_central, rng.uniform(0.26, 0.52, count), zoom)
             reach = np.where(is_central, 0.04, 0.35)
         moved = centre + (side * reach)[:, None] * rng.uniform(-1, 1, (count, 2))
-        angle = np.where(rng.random(count) < 0.1, 180, 30) * rng.uniform(-1, 1, count)
-        far = crop_transform(moved, side * zoom, size, angle, rng.random(count) < framing.flip)
-        near = framing.transforms(centre, side, size, rng)
-        return np.where((is_stray | is_loose)[:, None, None], far, near), is_stray
+        angle = np.where(rng.random(count) < 0.25, 180, 30) * rng.uniform(-1, 1, count)
+        return crop_transform(moved, side * zoom, size, angle, rng.random(count) < flip)
 
 
 @dataclass(frozen=True)

@@ -30,6 +30,8 @@ class Dataset:
     """The whole picture of a `file`, where only the part round each head is stored."""
     has_heads: bool = True
     """False for scenes without people, whose boxes are round the whole picture."""
+    has_head_boxes: bool = False
+    """Whether boxes are round the whole head, rather than the face."""
     pictures_key: str | None = None
     """Changes when the pictures do; None if that cannot be known."""
     notes: tuple[str, ...] = ()

@@ -12,6 +12,7 @@ from hpe_jax.data.dataset import Dataset
 from hpe_jax.geometry.boxes import box_of, centre_of, size_of
 from hpe_jax.geometry.crop import (
     crop_transform,
+    is_mirrored,
     transform_landmarks,
     transform_rotation,
     transform_squares,
@@ -58,21 +59,23 @@ def reading_batch(
 ) -> Batch:
     """Crops with the true values of a `Reading`. Where there is no head, those are placeholders."""
     assert config.picture and config.head_crop
+    search, has_heads, own = how.search or Search(), samples.has_heads, np.arange(len(samples))
+    is_stray, is_loose, twins = search.kinds(len(samples), rng, has_heads=has_heads)
+    samples = samples.select(np.minimum(twins, own))
     size, boxes = config.picture.image_size, samples["head_box"]
     squares = centre_of(boxes), config.head_crop * size_of(boxes).max(-1)
-    transforms, is_stray = (how.search or Search()).transforms(
-        how.framing, *squares, size, rng, all_stray=not samples.has_heads
+    far = search.far_transforms(
+        *squares, size, rng, is_stray, how.framing.flip, has_heads=has_heads
     )
+    near = how.framing.transforms(*squares, size, rng)
+    transforms = np.where((is_stray | is_loose)[:, None, None], far, near)
     for row in np.flatnonzero(is_stray):
         # A stray crop that has landed on some head is put back on its own.
         centres, sides = transform_squares(transforms[row], samples["all_heads"][row])
         if (
             (np.abs(centres / size - 0.5).max(-1) < 0.4) & (abs(np.log(sides / size / 0.7)) < 1)
         ).any():
-            transforms[row] = how.framing.transforms(
-                squares[0][[row]], squares[1][[row]], size, rng
-            )[0]
-            is_stray[row] = False
+            transforms[row], is_stray[row] = near[row], False
     centre, side = transform_squares(transforms, boxes[:, None])
     points = transform_landmarks(transforms, samples["landmarks"], MIRROR) / size
     points -= np.concatenate(
@@ -87,6 +90,8 @@ def reading_batch(
         "has_points": np.isfinite(points).all((1, 2)),
         "is_head": ~is_stray,
         "is_measured": np.full(len(samples), samples.teacher is None),
+        "is_mirrored": is_mirrored(transforms),
+        "to_twin": twins - own,
     }
     images = how.crops(samples, transforms, size, rng, rows)
     return {"images": images} | {k: v[rows].astype(np.float32) for k, v in labels.items()}

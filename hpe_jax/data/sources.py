@@ -60,6 +60,7 @@ def open_dataset(source: Source, angles: str | None = None) -> Dataset:
         read_picture=_StoredPictures(builder.as_data_source("samples").data_source, folder),
         read_original=partial(builder.original, path) if builder.STORES_PATCHES else None,
         has_heads=builder.HAS_HEADS,
+        has_head_boxes=builder.HAS_HEAD_BOXES,
         pictures_key=str(folder),
     )
     return reduce(Dataset.with_note, index["notes"], dataset)

@@ -20,7 +20,7 @@ def labelled(side: Side, recipe: Recipe, teacher: str | os.PathLike[str] | None)
     samples, finds = side.samples, isinstance(recipe.network, DetectorConfig)
     if not samples.has_heads and not (finds or isinstance(recipe.network, CompactConfig)):
         raise ValueError(f"{samples.source}: only compact360 and head-detector learn from scenes")
-    if samples.has_poses or not samples.has_heads or (finds and samples.name == "scut_head"):
+    if samples.has_poses or not samples.has_heads or (finds and samples.has_head_boxes):
         return side
     if teacher is None or not (model := load_model(teacher)).config.head_crop:
         raise ValueError(

@@ -35,9 +35,23 @@ def _reading_loss(loss: Loss, reading: Reading, batch: Batch) -> Array:
     error = jnp.degrees(jax.lax.stop_gradient(rotations.geodesic_distance(reading.rotation, true)))
     # A model is nearer to its teacher than to the truth, so a teacher's labels do not count.
     surprise = (error / reading.error_deg + jnp.log(reading.error_deg)) * batch["is_measured"]
-    of_head = pose + centre + 0.4 * size + 4 * points + 0.05 * surprise
+    trust = jnp.where(batch["is_measured"], 1, 0.5)
+    of_head = trust * (pose + 4 * points) + centre + 0.4 * size + 0.05 * surprise
+    of_head += 0.7 * disagreement(reading.rotation, batch)
     presence = optax.sigmoid_binary_cross_entropy(reading.head_logit, batch["is_head"])
     return (batch["is_head"] * of_head + 0.25 * presence).mean()
+
+
+def disagreement(poses: Array, batch: Batch) -> Array:
+    """The angle between the poses read from two crops of one head, whatever its label says.
+
+    The labels' own errors hide a pose that wobbles by a degree or two from the pose loss.
+    """
+    errors = jnp.matmul(batch["rotation"].mT, poses, precision="highest")
+    mirror = 1 - 2 * batch["is_mirrored"][:, None] * jnp.array([1, 0, 0])
+    errors = errors * mirror[:, None] * mirror[..., None]
+    twins = jnp.arange(len(poses)) + batch["to_twin"].astype(int)
+    return rotations.geodesic_distance(errors, errors[twins]) * (batch["to_twin"] != 0)
 
 
 def _finding_loss(finds: Finds, batch: Batch) -> Array:

@@ -155,7 +155,7 @@ RECIPES = {
                 grain=0.3,
                 distant=0.15,
             ),
-            search=Search(),
+            search=Search(paired=1),
             optimizer=Optimizer(2e-3, "one-cycle", warmup=0.06, weight_decay=0.05),
             fitting=Fitting(
                 # The first layers have the largest maps, so their gradients would cost the most.

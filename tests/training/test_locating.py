@@ -14,6 +14,7 @@ from hpe_jax.geometry.head_box import HEAD_CENTRE, HEAD_SIDE
 from hpe_jax.io.json_lines import read_json_lines
 from hpe_jax.io.pose_tables import BOX, QUATERNION
 from hpe_jax.training import RECIPES
+from hpe_jax.training.objectives import disagreement
 from hpe_jax.weights import ModelConfig, load_model
 
 
@@ -35,6 +36,21 @@ def test_the_labels_of_a_reading_agree_with_each_other_after_any_crop(toy):
     turned = (reference_head() - HEAD_CENTRE) @ heads["rotation"].mT
     points = heads["centre"][:, None] + turned[..., :2] * heads["side"][:, None, None] / HEAD_SIDE
     assert (np.abs(points - heads["points"][..., :2]).max((1, 2)) < 0.04 * heads["side"]).all()
+
+
+def test_twins_show_one_head_and_only_their_disagreement_costs(toy):
+    batch = batch_of(reading_batch, "compact360", toy)
+    twins = np.arange(100) + batch["to_twin"].astype(int)
+    is_paired = twins != np.arange(100)
+    assert 50 < is_paired.sum() < 90 and (twins[twins] == np.arange(100)).all()
+    # No crop changes how far the nose points from the camera.
+    assert_allclose(batch["rotation"][twins, 2, 2], batch["rotation"][:, 2, 2], atol=1e-5)
+    assert (batch["is_mirrored"] != batch["is_mirrored"][twins]).any()
+    same_mistake = np.array([pose(20 - 40 * m, 5, 10 - 20 * m) for m in batch["is_mirrored"]])
+    assert disagreement(batch["rotation"] @ same_mistake, batch).max() < 1e-3
+    wobble = np.array([pose(0, 3 * np.sign(step)) for step in batch["to_twin"]])
+    costs = disagreement(batch["rotation"] @ wobble, batch)
+    assert_allclose(np.degrees(costs), 6 * is_paired, atol=0.01)
 
 
 def test_the_detectors_cells_lie_on_the_heads(toy):

@@ -26,16 +26,16 @@ _PARTS = {
 # glTF has y up and z toward the viewer.
 _FROM_GLTF = np.array([1, -1, -1])
 _ON_HEAD = {"Head": 1, "HeadEnd": 1, "LeftEye": 1, "RightEye": 1, "Neck": 0.4}
-_LOWEST, _TOLERANCE = 7.0, 0.006
+_TOLERANCE = 0.006
 _TEXTURE_SIZE = 1024
 # Places on the texture that all avatars share.
 _CHEEKS, _CROWN = (0.24, 0.27, 0.4, 0.3), (0.28, 0.03, 0.36, 0.08)
 
 
 class Avatar:
-    """It is placed so that the reference head fits its landmarks."""
+    """It is placed so that the reference head fits its landmarks, and cut off below `lowest`."""
 
-    def __init__(self, data: bytes) -> None:
+    def __init__(self, data: bytes, lowest: float = 7.0) -> None:
         glb = self._glb = Glb(data)
         nodes = {node.get("name"): node for node in glb.json["nodes"]}
         world = glb.world_transforms()
@@ -53,7 +53,7 @@ class Avatar:
             for name, (mesh, _) in parts.items()
         }
         for name, mesh in self.parts.items():
-            high = (mesh.positions[mesh.triangles, 1] < _LOWEST).all(1)
+            high = (mesh.positions[mesh.triangles, 1] < lowest).all(1)
             self.parts[name] = _simplified(mesh._replace(triangles=mesh.triangles[high]))
         shape = glb.json["meshes"][nodes["H_DDS_HighRes"]["mesh"]]
         names = (name.split(".")[-1].removesuffix("_h") for name in shape["extras"]["targetNames"])

@@ -1,10 +1,10 @@
 #version 330
-const int BODY = 0, WIG = 1, HAIR = 2, HAT = 3, FRAME = 4, LENS = 5, HAND = 6;
+const int BODY = 0, WIG = 1, HAIR = 2, HAT = 3, FRAME = 4, LENS = 5, HAND = 6, COLLAR = 7;
 uniform sampler2D body_texture, wig_texture, noise;
 uniform vec3 own_skin, own_hair, skin_tint, hair_colour, hair_grain;
-uniform vec3 cloth_colour, hat_colour, frame_colour;
+uniform vec3 cloth_colour, hat_colour, frame_colour, stripes;
 uniform vec3 ambient, light_directions[2], light_colours[2];
-uniform float baldness, beard, mask, seed, gloss;
+uniform float baldness, beard, mask, seed, gloss, hair_ends;
 in vec3 rest, seen, facing;
 in vec2 place;
 flat in int kind;
@@ -16,13 +16,15 @@ vec3 dyed(vec3 texel) {
     return hair_colour * pow((grey(texel) + 0.04) / (grey(own_hair) + 0.04), 0.7);
 }
 
+vec3 cloth() { return mix(cloth_colour, hat_colour, step(0.1, sin(dot(rest, stripes)))); }
+
 // Skin, painted hair and clothes share one texture. They are told apart by place and by colour.
 vec3 body(float grain) {
     vec3 texel = texture(body_texture, place).rgb;
     vec3 skin = texel * skin_tint;
     float unlike_skin = smoothstep(0.25, 0.5, distance(texel, own_skin) / length(own_skin));
     if (place.y > 0.47 && rest.y > 0.3 || rest.y > (rest.z > 1.2 ? 0.7 : 1.6))
-        return mix(skin, cloth_colour * (0.6 + grey(texel)), unlike_skin);
+        return mix(skin, cloth() * (0.6 + grey(texel)), unlike_skin);
     float scalp = max(smoothstep(-0.85, -1.05, rest.y), smoothstep(0.3, 0.5, rest.z));
     float like_hair = smoothstep(1.3, 0.7, distance(texel, own_hair) / distance(texel, own_skin));
     skin = mix(skin, mix(dyed(texel), own_skin * skin_tint, baldness), scalp * like_hair);
@@ -44,6 +46,8 @@ void main() {
     else if (kind == HAT) albedo = hat_colour * (0.8 + 0.4 * grain);
     else if (kind == FRAME) albedo = frame_colour;
     else if (kind == LENS) albedo = 0.05 + 0.15 * frame_colour;
+    else if (kind == COLLAR) albedo = cloth() * (0.7 + 0.6 * grain);
+    if (kind == WIG || kind == HAIR) albedo *= mix(1.0, hair_ends, smoothstep(-1.0, 2.0, rest.y));
 
     vec3 to_eye = normalize(-seen), n = normalize(facing + 1e-6);
     n = dot(n, to_eye) < -0.15 ? -n : n;

@@ -3,7 +3,6 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from hpe_jax import rotations
 from hpe_jax.geometry.face68 import reference_head
@@ -37,8 +36,6 @@ _HAIR = np.array(
     ]
 )
 _HAIR_SHARES = (0.33, 0.25, 0.14, 0.13, 0.04, 0.07, 0.04)
-# Models trained on 300W-LP alone read an avatar that fits the reference head as 5° chin-down.
-_TO_LABELS_NEUTRAL = Rotation.from_euler("x", 5, degrees=True).as_matrix()
 
 
 class Look(NamedTuple):
@@ -51,11 +48,12 @@ def draw_look(avatar: Avatar, skull: props.Skull, rng: np.random.Generator) -> L
     expression: dict[str, float] = {}
     for names, chance in _EXPRESSIONS:
         expression |= dict.fromkeys(names, rng.uniform(0.2, 1)) if rng.random() < chance else {}
-    style = rng.choice(["own", "other", "bald"], p=(0.42, 0.5, 0.08))
+    style = rng.choice(["own", "other", "bald"], p=(0.36, 0.57, 0.07))
     meshes = [avatar.mesh(expression, wig=style == "own")]
     meshes += props.hair(skull, rng) if style == "other" else []
     meshes += props.hat(skull, rng) if rng.random() < 0.15 else []
     meshes += props.glasses(rng) if rng.random() < 0.22 else []
+    meshes += props.collar(rng) if rng.random() < 0.35 else []
     meshes += props.held(rng) if rng.random() < 0.12 else []
     mesh = joined(meshes)
 
@@ -64,7 +62,6 @@ def draw_look(avatar: Avatar, skull: props.Skull, rng: np.random.Generator) -> L
     points = np.concatenate([still, mesh.positions])
     still, positions = np.split(points + _reshaping(points, rng), [len(still)])
     rotation, scale, origin = map(np.asarray, rotations.align(reference_head(), still))
-    rotation = rotation @ _TO_LABELS_NEUTRAL
     mesh = mesh._replace(
         positions=(positions - origin) @ rotation / scale, normals=mesh.normals @ rotation
     )
@@ -84,6 +81,8 @@ def draw_colours(avatar: Avatar, look: Look, rng: np.random.Generator) -> dict[s
         "skin_tint": rng.uniform(0.75, 1.25) * rng.normal((0.97, 1, 1.04), 0.035),
         "hair_colour": hair,
         "hair_grain": (rng.uniform(20, 110), np.exp(rng.uniform(0.5, 3.5)), rng.uniform(0.3, 1.2)),
+        "hair_ends": 1 + rng.exponential(0.8) * (rng.random() < 0.4),
+        "stripes": (rng.random() < 0.25) * rng.normal(0, 9, 3),
         "baldness": float(look.is_bald),
         "beard": (rng.random() < 0.15) * rng.uniform(0.3, 0.95),
         "mask": float(rng.random() < 0.03),

@@ -10,7 +10,7 @@ import numpy as np
 class Material(IntEnum):
     """The shader knows these by number."""
 
-    BODY, WIG, HAIR, HAT, FRAME, LENS, HAND = range(7)
+    BODY, WIG, HAIR, HAT, FRAME, LENS, HAND, COLLAR = range(8)
 
 
 class Mesh(NamedTuple):

@@ -23,8 +23,7 @@ def portraits(
     avatar: Avatar, stem: str, scenes: Sequence[np.ndarray], rng: np.random.Generator
 ) -> Iterator[Sample]:
     """`stem` is the name of the avatar's file, without its ending."""
-    skin = avatar.mesh({}, wig=False)
-    skull = Skull(skin.positions[skin.on_head > 0.3])
+    skull = Skull(avatar)
     with closing(Renderer(avatar.textures, _SIZE)) as renderer:
         for number in range(_LOOKS):
             look, views = draw_look(avatar, skull, rng), [draw_view(rng) for _ in range(_VIEWS)]
@@ -39,7 +38,7 @@ def portraits(
                     # Asian_F_1_Busi and Asian_F_1_Casual are one person in two outfits.
                     group=stem.rpartition("_")[0] or stem,
                     image=encode_picture(image),
-                    rotation=views[index].head,
+                    rotation=views[index].label,
                     box=box_of(landmarks),
                     landmarks=landmarks,
                 )

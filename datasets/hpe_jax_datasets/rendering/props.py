@@ -1,9 +1,10 @@
-"""Hair, hats, glasses and hands, which the avatars lack. Each is drawn at random to fit a skull."""
+"""Hair, hats, glasses, collars and hands, which the avatars lack. Each is drawn at random."""
 
 import numpy as np
 from scipy.ndimage import gaussian_filter
 from scipy.spatial import KDTree
 
+from hpe_jax_datasets.rendering.avatar import Avatar
 from hpe_jax_datasets.rendering.mesh import Material, Mesh, lump, sheet, tube
 
 _MIDDLE = np.array([0, -0.9, 0.85])
@@ -14,15 +15,23 @@ _AROUND = np.linspace(-np.pi, np.pi, 49)
 class Skull:
     """How far a head's surface is from its middle, in every direction."""
 
-    def __init__(self, points: np.ndarray) -> None:
-        offsets = points - _MIDDLE
+    def __init__(self, avatar: Avatar) -> None:
+        skin = avatar.mesh({}, wig=False)
+        offsets = skin.positions[skin.on_head > 0.3] - _MIDDLE
         self._radii = np.linalg.norm(offsets, axis=1)
         self._directions = KDTree(offsets / self._radii[:, None])
 
-    def shell(self, from_top: np.ndarray, thickness: np.ndarray | float) -> np.ndarray:
-        """Points above the surface, at (rows, len(_AROUND)) angles from the top."""
+    def shell(
+        self, from_top: np.ndarray, thickness: np.ndarray | float, whorl: float = 0.0
+    ) -> np.ndarray:
+        """Points above the surface, at (rows, len(_AROUND)) angles from the top.
+
+        `whorl` draws the top rows toward the back of the head, from where hair spreads.
+        """
         out = np.sin(from_top)
         rays = np.stack([out * np.sin(_AROUND), -np.cos(from_top), -out * np.cos(_AROUND)], -1)
+        rays[..., 2] += whorl * (1 - from_top / from_top[-1]) ** 2
+        rays /= np.linalg.norm(rays, axis=-1, keepdims=True)
         radii = self._radii[self._directions.query(rays, 4)[1]].max(-1)
         radii = gaussian_filter(radii, 1, mode=("nearest", "wrap"))
         return _MIDDLE + rays * (radii + thickness)[..., None]
@@ -30,32 +39,36 @@ class Skull:
 
 def hair(skull: Skull, rng: np.random.Generator) -> list[Mesh]:
     """Short, bobbed or long; sleek or curly; perhaps with a fringe, a bun or a ponytail."""
-    style = rng.choice(["short", "tied", "loose"], p=(0.35, 0.2, 0.45))
+    style = rng.choice(["short", "tied", "loose"], p=(0.38, 0.2, 0.42))
     turn = np.abs(_AROUND + rng.normal(0, 0.1))
     fringe, opening = rng.uniform(0.85, 1.55), rng.uniform(0.65, 1.3)
+    nape = rng.uniform(2.1, 2.6)
     if style == "loose":
         edge = np.interp(turn, (0, opening - 0.25, opening), (fringe, fringe + 0.15, 1.75))
-        fall = np.interp(turn, (opening, opening + 0.2), (0, rng.uniform(0.9, 3.8)))
+        fall = np.interp(turn, (opening, opening + 0.2), (0, rng.uniform(0.9, 5)))
     else:
-        edge = np.interp(turn, (0, 0.8, 1.3, 1.75, 2.5), (fringe, fringe, 1.8, 1.75, 2.35))
+        edge = np.interp(turn, (0, 0.8, 1.3, 1.75, 2.5), (fringe, fringe, 1.8, 1.75, nape))
         fall = 0 * turn
     down = np.linspace(0, 1, 14)[:, None]
     volume = 0.04 + rng.exponential(0.05 if style == "tied" else 0.12)
-    cap = skull.shell(down * (edge + rng.normal(0, 0.04, len(turn))), volume * (1 - down**6 * 0.7))
+    # Some cuts are tall on top and close at the sides.
+    thickness = volume * (1 - down**6 * 0.7) + 0.02 + rng.exponential(0.12) * (1 - down) ** 2
+    cap = skull.shell(down * (edge + rng.normal(0, 0.04, len(turn))), thickness, rng.random())
     # Loose hair hangs from the cap's edge, and its ends lie on the shoulders.
     drop = np.linspace(0.1, 1, 8)[:, None] * fall * rng.uniform(0.9, 1.1, len(turn))
-    outward = (cap[-1] - _MIDDLE) * (1, 0, 1) * rng.uniform(-0.04, 0.1)
+    outward = (cap[-1] - _MIDDLE) * (1, 0, 1) * rng.uniform(-0.04, 0.2)
     grid = np.concatenate([cap, cap[-1] + drop[..., None] * (outward + np.array([0, 1, 0]))])
     bumps = gaussian_filter(rng.normal(size=grid.shape), (rng.uniform(0.5, 3), 0.6, 0), mode="wrap")
     grid += bumps * rng.uniform(0.02, 0.06 + 0.3 * volume)
     grid[0], grid[:, -1] = grid[0].mean(0), grid[:, 0]
     meshes = [sheet(grid, Material.HAIR, np.interp(grid[..., 1], (0.3, 2.5), (1, 0.25)))]
     if style == "tied":
-        knot = cap[rng.integers(3, 11), 0]
-        reach = (0, rng.uniform(1, 2.8), 0.5) if rng.random() < 0.6 else (knot - _MIDDLE) * 0.55
-        meshes.append(
-            lump(knot - (0, 0.1, 0.1), knot + reach, rng.uniform(0.2, 0.42), Material.HAIR)
-        )
+        knot, radius = cap[rng.integers(0, 11), 0], rng.uniform(0.2, 0.42)
+        start, end = knot - (0, 0.1, 0.1), knot + np.array([0, rng.uniform(1, 2.8), 0.5])
+        if rng.random() < 0.55:
+            out = (knot - _MIDDLE) * rng.uniform(0.4, 1)
+            start, end, radius = knot - 0.3 * out, knot + out, rng.uniform(0.3, 0.75)
+        meshes.append(lump(start, end, radius, Material.HAIR))
     return meshes
 
 
@@ -94,6 +107,15 @@ def glasses(rng: np.random.Generator) -> list[Mesh]:
         if is_dark:
             meshes.append(sheet(np.stack([rim, 0 * rim + rim.mean(0)]), Material.LENS))
     return meshes
+
+
+def collar(rng: np.random.Generator) -> list[Mesh]:
+    """A collar or a scarf, higher at the back."""
+    ring = np.stack([np.sin(_AROUND), 0.3 * np.cos(_AROUND), -np.cos(_AROUND)], -1)
+    top, radius, flare = rng.uniform(0.55, 1.05), rng.uniform(0.72, 0.9), rng.uniform(0.1, 0.45)
+    down = np.linspace(0, 1, 4)[:, None, None]
+    grid = (0, top, 1.1) + down * (0, 0.7, 0) + ring * (radius + flare * np.sqrt(down))
+    return [sheet(grid, Material.COLLAR, 0.1)]
 
 
 def held(rng: np.random.Generator) -> list[Mesh]:
