@@ -11,6 +11,7 @@ _SCRATCH = tempfile.TemporaryDirectory(prefix="hpe-tests-")
 # Under pytest-xdist the workers inherit these, and so share the prepared data and compiled code.
 os.environ["HPE_CACHE"] = os.environ.setdefault("HPE_TESTS_SCRATCH", _SCRATCH.name)
 os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", os.environ["HPE_CACHE"] + "/jax")
+os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.03")
 os.environ.setdefault("JAX_NUM_CPU_DEVICES", "2")
 
 import hypothesis  # noqa: E402

@@ -19,7 +19,7 @@ _SAME_HEAD = 0.3
 
 def recropped(model: Model, samples: Dataset) -> np.ndarray:
     """Each sample's pose along its viewing ray, from its box."""
-    stored = read_ahead(map(Dataset.stored, samples.chunks(64, samples.source)), 1)
+    stored = read_ahead(map(Dataset.stored, samples.chunks(64, samples.source)))
     return np.concatenate([read_boxes(model, *chunk).rotation for chunk in stored])
 
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -33,48 +34,52 @@ class LandmarkInput:
         return linear_sum_assignment(((face[:, None] * (-1, 1, 1) - face) ** 2).sum(-1))[1]
 
     def screen(self, points: np.ndarray) -> np.ndarray:
-        """(n, count, 3) clouds with z away from the camera, or all NaN where they are no face.
+        """(n, count, 3) clouds with z away from the camera, or all NaN where they are no face."""
+        return points * self.axis_signs(unit_clouds(points.T)).T
+
+    def axis_signs(self, clouds: Any) -> Any:
+        """(3, 1, n) factors that turn `unit_clouds`' z away from the camera; NaN if it is no face.
 
         A face has a handedness, so an affine fit of the mean face shows which way z points.
         """
-        cloud, usable = unit_clouds(points)
-        face = np.array(self.mean_face, cloud.dtype)
-        affine = np.linalg.pinv(face) @ cloud
-        misfit = np.square(cloud - face @ affine).sum(-1)
-        volume = np.linalg.det(affine)
-        usable &= (np.abs(volume) > _FLAT) & (misfit.max(-1) < _STRAY**2)
-        usable &= misfit.mean(-1) < _SHAPELESS**2
-        signs = np.ones((len(points), 1, 3), points.dtype)
-        signs[volume < 0, 0, 2] = -1
-        signs[~usable] = np.nan
-        return points * signs
+        xp, face = clouds.__array_namespace__(), np.array(self.mean_face, clouds.dtype)
+        fits = [xp.matmul(np.linalg.pinv(face), axis) for axis in clouds]
+        misfit = sum(
+            (axis - sum(face[:, k, None] * fit[k][None] for k in range(3))) ** 2
+            for axis, fit in zip(clouds, fits, strict=True)
+        )
+        volume = (fits[0] * xp.cross(fits[1], fits[2], axis=0)).sum(0)
+        is_face = (abs(volume) > _FLAT) & (xp.max(misfit, 0) < _STRAY**2)
+        is_face &= xp.mean(misfit, 0) < _SHAPELESS**2
+        one = xp.where(is_face, xp.ones_like(volume), np.nan)
+        return xp.stack([one, one, one * xp.sign(volume)])[:, None]
 
 
-def unit_clouds(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Clouds centred and scaled to a root-mean-square radius of 1, and which of them could be.
+def unit_clouds(points: Any) -> Any:
+    """(3, count, n) clouds, in NumPy or JAX, centred and scaled to a root-mean-square radius of 1.
 
-    The others, with a non-finite point or all points in one place, are zero.
+    One with a non-finite point, or with all points in one place, is NaN. With the clouds along the
+    last axis, many are worked on at once.
     """
-    usable = np.isfinite(points).all((1, 2))
-    cloud = np.where(usable[:, None, None], points, 0)
-    cloud -= np.full((1, cloud.shape[1]), 1 / cloud.shape[1], cloud.dtype) @ cloud
-    radius = np.sqrt(np.einsum("npk,npk->n", cloud, cloud) / cloud.shape[1])
-    usable &= (radius > 0) & np.isfinite(radius)
-    return cloud / np.where(usable, radius, np.inf)[:, None, None], usable
+    with np.errstate(all="ignore"):
+        clouds = points - points.mean(1, keepdims=True)
+        return clouds / (clouds * clouds).sum(0, keepdims=True).mean(1, keepdims=True) ** 0.5
 
 
 def mean_face(points: np.ndarray, poses: np.ndarray) -> np.ndarray:
     """The mean of (n, count, 3) clouds turned back by their poses, whichever way their z points."""
-    cloud, usable = unit_clouds(points)
+    clouds = unit_clouds(points.T).T
+    usable = np.isfinite(clouds).all((1, 2))
     # With z the wrong way, the turned-back clouds disagree and their mean shrinks.
-    means = [((cloud * (1, 1, z))[usable] @ poses[usable]).sum(0) for z in (1, -1)]
-    return unit_clouds(max(means, key=lambda mean: float(np.linalg.norm(mean)))[None])[0][0]
+    means = [((clouds * (1, 1, z))[usable] @ poses[usable]).sum(0) for z in (1, -1)]
+    return unit_clouds(max(means, key=lambda mean: float(np.linalg.norm(mean))).T).T
 
 
 def as_clouds(points: object, layout: Layout, image_size: object = None) -> np.ndarray:
     """A user's (..., count, 3) points as floats in one unit; `image_size` is (..., 2)."""
     try:
-        array: np.ndarray = np.ma.filled(np.ma.asarray(points, float), np.nan)
+        is_ready = type(points) is np.ndarray and points.dtype in (np.float32, np.float64)
+        array: Any = points if is_ready else np.ma.filled(np.ma.asarray(points, float), np.nan)
     except (TypeError, ValueError):
         raise ValueError(
             "expected landmarks as an array of numbers, with NaN where missing"
@@ -90,16 +95,15 @@ def as_clouds(points: object, layout: Layout, image_size: object = None) -> np.n
         )
     array = array[..., : layout.count, :]
 
-    present = array[np.isfinite(array).all((-2, -1))][:1000]
-    extents = np.ptp(present, axis=1)
-    spread = extents[:, :2].max(-1) > 0
-    present, extents = present[spread], extents[spread]
+    present, extents = _first_present(array.reshape(-1, layout.count, 3))
     if len(present) and (extents[:, 2] < _FLAT * extents[:, :2].max(-1)).all():
         raise ValueError("these landmarks are 2D: z is constant, or in a smaller unit than x and y")
+    if image_size is None and not layout.normalised:
+        return array
     # A face that reaches out of the picture has normalised coordinates a little past 0–1.
     looks_normalised = len(present) and np.median(np.abs(present[..., :2]).max((1, 2))) < 3
     if image_size is None:
-        if layout.normalised and looks_normalised:
+        if looks_normalised:
             raise ValueError(
                 "these landmarks are normalised by the picture's width and height, which skews the "
                 "pose: give image_size=(width, height) or --image-size WIDTH HEIGHT; "
@@ -112,3 +116,15 @@ def as_clouds(points: object, layout: Layout, image_size: object = None) -> np.n
     if len(present) and not looks_normalised and (size != 1).any():
         raise ValueError("these landmarks are in pixels already: give no image size")
     return array * size[..., None, [0, 1, 0]]
+
+
+def _first_present(clouds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Some clouds that are finite and spread out, if there are any, and their extents."""
+    for start in range(0, max(len(clouds), 1), 1000):
+        some = clouds[start : start + 1000]
+        with np.errstate(invalid="ignore"):
+            extents = np.ptp(some.mT.copy(), axis=-1)
+        is_present = np.isfinite(extents).all(-1) & extents[:, :2].any(-1)
+        if is_present.any():
+            break
+    return some[is_present], extents[is_present]

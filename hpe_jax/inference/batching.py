@@ -19,4 +19,4 @@ def in_batches(run: Callable[[np.ndarray], Any], count: int, sizes: Sequence[int
         size = next((s for s in sizes if 8 * size < count - start <= s), size)
         parts.append(run(np.minimum(np.arange(start, start + size), count - 1)))
         start += size
-    return jax.tree.map(lambda *arrays: np.concatenate(arrays)[:count], *parts)
+    return jax.tree.map(lambda *arrays: np.concatenate([*map(np.asarray, arrays)])[:count], *parts)

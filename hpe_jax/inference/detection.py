@@ -1,7 +1,7 @@
 """Finding heads: the detector proposes boxes, and the pose model checks them."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import cv2
 import jax
@@ -10,9 +10,8 @@ import numpy as np
 
 from hpe_jax.geometry.boxes import distinct, is_within, overlap, size_of, square_at
 from hpe_jax.inference.recrop import Readings, crops_round, read_boxes, settle
-from hpe_jax.models.detector import LARGEST, SMALLEST
-from hpe_jax.weights import Model
-from hpe_jax.weights.model import compiler_options
+from hpe_jax.models.detector import LARGEST, SMALLEST, HeadDetector
+from hpe_jax.weights import Model, ModelConfig
 
 MOST_HEADS = 1000
 DETECT_SIZE = 384
@@ -34,21 +33,11 @@ class Detector:
     ) -> None:
         self._model, self._size, self._least_score = model, size, least_score
 
-        def finds(tensors: dict[str, jax.Array], copies: list[jax.Array]) -> list[jax.Array]:
-            network, tables = model.holding(tensors), []
-            for copy in copies:
-                logit, centre, side = network(*model.config.inputs({"images": copy[None]}))
-                columns = [jax.nn.sigmoid(logit)[..., None], centre, side[..., None]]
-                tables.append(jnp.concatenate(columns, -1).reshape(-1, 4))
-            return tables
-
-        self._finds = jax.jit(finds, compiler_options=compiler_options(model.config))
-
     def __call__(self, picture: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Head boxes and their scores, the surest first."""
         copies, zooms, borders = zip(*_pyramid(picture, self._size), strict=True)
         boxes, scores = [], []
-        tables = self._finds(self._model.tensors, list(copies))
+        tables = self._model.run(_finds, copies)
         for table, zoom, border in zip(map(np.asarray, tables), zooms, borders, strict=True):
             table = table[table[:, 0] > self._least_score]
             boxes.append((square_at(table[:, 1:3], table[:, 3:]) - border) / zoom)
@@ -79,6 +68,18 @@ def find_heads(
     # Two boxes can lead to one head.
     kept = distinct(np.concatenate([known, heads.box]), 0.5)[len(known) :]
     return heads.take(kept)
+
+
+def _finds(
+    config: ModelConfig, network: HeadDetector, copies: Sequence[jax.Array]
+) -> list[jax.Array]:
+    """For each copy, the score, centre and side of every cell."""
+    tables = []
+    for copy in copies:
+        logit, centre, side = network(*config.inputs({"images": copy[None]}))
+        columns = [jax.nn.sigmoid(logit)[..., None], centre, side[..., None]]
+        tables.append(jnp.concatenate(columns, -1).reshape(-1, 4))
+    return tables
 
 
 def _pyramid(picture: np.ndarray, size: int) -> list[tuple[np.ndarray, np.ndarray, int]]:

@@ -10,16 +10,15 @@ from flax import nnx
 
 from hpe_jax.geometry.boxes import box_of, is_proper, is_within
 from hpe_jax.geometry.camera import Lens
-from hpe_jax.geometry.clouds import as_clouds, unit_clouds
-from hpe_jax.geometry.crop import warp
-from hpe_jax.inference.batching import LANDMARK_BATCHES, PICTURE_BATCHES, in_batches
+from hpe_jax.geometry.clouds import as_clouds
+from hpe_jax.inference.batching import PICTURE_BATCHES, in_batches
+from hpe_jax.inference.cloud_reader import read_clouds
 from hpe_jax.inference.detection import DETECT_SIZE, MOST_HEADS, Detector, OwnDetector, find_heads
 from hpe_jax.inference.recrop import Readings, read_boxes
-from hpe_jax.inference.results import Frame, Head, Poses, heads_of, other_forms
+from hpe_jax.inference.results import Frame, Head, Poses, heads_of
 from hpe_jax.inference.tracking import Tracker
 from hpe_jax.io.pictures import as_picture
 from hpe_jax.weights import Model, load_model
-from hpe_jax.weights.config import Batch
 from hpe_jax.weights.folder import DEFAULT_DETECTOR, DEFAULT_MODEL
 
 PathLike = str | os.PathLike[str]
@@ -78,11 +77,10 @@ class Estimator:
             raise ValueError("a box lies wholly outside the picture")
         if not len(boxes):
             return []
-        config = self.model.config
-        if config.head_crop or config.landmarks:
+        if self.relocates:
             found = self._posed(read_boxes(self.locator, [pixels] * len(boxes), boxes), pixels)
         else:
-            found = Readings.of_poses(self._rotations(None, pixels, boxes), boxes)
+            found = Readings.of_poses(self._rotations(pixels, boxes), boxes)
         return heads_of(found, lens, pixels, boxes)
 
     def track(
@@ -125,25 +123,12 @@ class Estimator:
         if (config.picture is None) != (image is None):
             raise ValueError(f"this model needs {'image= too' if image is None else 'no image'}")
         clouds = as_clouds(points, wanted.layout, image_size)
-        leading, clouds = clouds.shape[:-2], clouds.reshape(-1, *clouds.shape[-2:])
-        pixels = None if image is None else as_picture(image)
+        return read_clouds(self.model, clouds, None if image is None else as_picture(image))
 
-        def run(rows: np.ndarray) -> list[Any]:
-            faces = wanted.screen(clouds[rows])
-            boxes = box_of(faces)
-            usable = np.where(np.isnan(boxes), (0, 0, 1, 1), boxes)
-            matrices = self.model.rotations(self._batch(faces, pixels, usable))
-            return [matrices, *other_forms(matrices), boxes]
-
-        empty = [np.zeros((0, *shape), np.float32) for shape in ((3, 3), (3,), (4,), (4,))]
-        sizes = PICTURE_BATCHES if config.picture else LANDMARK_BATCHES
-        results = in_batches(run, len(clouds), sizes) if len(clouds) else empty
-        missing = np.isnan(results[-1][:, 0])
-        for array in results:
-            array[missing] = np.nan
-        matrices, angles, wxyz, boxes = (a.reshape(*leading, *a.shape[1:]) for a in results)
-        yaw, pitch, roll = np.moveaxis(angles, -1, 0)
-        return Poses(matrices, yaw, pitch, roll, wxyz, boxes, missing.reshape(leading))
+    @property
+    def relocates(self) -> bool:
+        """Whether heads are located even where boxes are given."""
+        return bool(self.model.config.head_crop or self.model.config.landmarks)
 
     @cached_property
     def locator(self) -> Model:
@@ -168,31 +153,19 @@ class Estimator:
         """The located heads with this model's poses."""
         if self.model is self.locator or not len(found.box):
             return found
-        poses = self._rotations(found.landmarks, pixels, box_of(found.landmarks))
+        if self.model.config.landmarks:
+            poses = read_clouds(self.model, found.landmarks, pixels).rotation
+        else:
+            poses = self._rotations(pixels, box_of(found.landmarks))
         return found._replace(rotation=poses, error_deg=found.error_deg * np.nan)
 
-    def _rotations(
-        self, faces: np.ndarray | None, pixels: np.ndarray, boxes: np.ndarray
-    ) -> np.ndarray:
-        def run(rows: np.ndarray) -> Any:
-            return self.model.rotations(
-                self._batch(None if faces is None else faces[rows], pixels, boxes[rows])
-            )
-
-        return in_batches(run, len(boxes), PICTURE_BATCHES)
-
-    def _batch(
-        self, faces: np.ndarray | None, pixels: np.ndarray | None, boxes: np.ndarray
-    ) -> Batch:
-        model, batch = self.model, {}
-        if model.config.landmarks and faces is not None:
-            # Centred in their own precision, so that a far origin costs none.
-            batch["landmarks"] = unit_clouds(faces)[0].astype(np.float32)
-        if model.config.picture and pixels is not None:
-            batch["images"] = np.stack(
-                [warp(pixels, t, model.image_size) for t in model.crops_from(boxes)]
-            )
-        return batch
+    def _rotations(self, pixels: np.ndarray, boxes: np.ndarray) -> np.ndarray:
+        model = self.model
+        return in_batches(
+            lambda rows: model.rotations({"images": model.crops(pixels, boxes[rows])}),
+            len(boxes),
+            PICTURE_BATCHES,
+        )
 
 
 def _as_boxes(boxes: Any) -> np.ndarray:

@@ -4,6 +4,7 @@ from collections.abc import Generator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -19,13 +20,15 @@ from hpe_jax.inference.inputs import Input, drawing_paths, expand, given_boxes, 
 from hpe_jax.inference.landmark_poses import pose_rows
 from hpe_jax.inference.plotting import AnglePlot
 from hpe_jax.inference.results import Head
-from hpe_jax.io.ahead import read_ahead
+from hpe_jax.io.ahead import work_ahead
 from hpe_jax.io.atomic import check_outputs, write_atomically
 from hpe_jax.io.kinds import is_picture
 from hpe_jax.io.pictures import as_picture, encode_picture
 from hpe_jax.io.pose_rows import COLUMNS, POSITION, Row, RowWriter
 from hpe_jax.io.progress import note, progress_bar
 from hpe_jax.weights.folder import DEFAULT_DETECTOR, DEFAULT_MODEL
+
+_THREADS = 3
 
 
 @dataclass(frozen=True)
@@ -87,10 +90,15 @@ def predict_files(names: Sequence[str], out: Path, options: Options) -> int:
             detect_size=options.detect_size,
         )
         # A model that cannot do the work is refused before anything is written.
-        _ = estimator.locator, options.boxes or estimator.detector
+        if estimator.relocates or not options.boxes:
+            _ = estimator.locator, options.boxes or estimator.detector
 
     plot, failed = AnglePlot(), 0
-    decoded = zip(read_ahead(map(_picture_or_error, pictures)), boxes, strict=True)
+    # While one picture is in the network, others are decoded and cropped.
+    jobs = (
+        partial(_heads_in, estimator, *pair, options) for pair in zip(pictures, boxes, strict=True)
+    )
+    results = work_ahead(jobs, _THREADS)
 
     def rows_of(source: Input, bar: Progress) -> Generator[list[Row]]:
         if isinstance(source, Path) and source in of_landmarks:
@@ -98,10 +106,10 @@ def predict_files(names: Sequence[str], out: Path, options: Options) -> int:
         elif is_moving(source):
             yield from _video_rows(estimator, source, drawn.get(source), plot, options, bar)
         else:
-            yield from _picture_rows(estimator, source, *next(decoded), drawn.get(source), options)
+            yield from _picture_rows(source, next(results).result(), drawn.get(source), options)
 
     try:
-        with closing(writer), progress_bar() as bar:
+        with closing(writer), closing(results), progress_bar() as bar:
             for source in bar.track(sources, description="Predicting"):
                 try:
                     with closing(rows_of(source, bar)) as batches:
@@ -133,27 +141,23 @@ def _check(
     check_outputs(outputs + ([options.plot] if options.plot else []), inputs)
 
 
-def _picture_or_error(path: Path) -> np.ndarray | ValueError:
+def _heads_in(
+    estimator: Estimator, path: Path, boxes: np.ndarray | None, options: Options
+) -> tuple[np.ndarray, list[Head]]:
     try:
-        return as_picture(path)
-    except (ValueError, OSError) as error:
-        return ValueError(error)
+        picture = as_picture(path)
+    except OSError as error:
+        raise ValueError(error) from None
+    try:
+        return picture, estimator(picture, boxes, **options.lens)
+    except ValueError as error:
+        raise ValueError(f"{path}: {error}") from None
 
 
 def _picture_rows(
-    estimator: Estimator,
-    source: Input,
-    picture: np.ndarray | ValueError,
-    boxes: np.ndarray | None,
-    drawn: Path | None,
-    options: Options,
+    source: Input, result: tuple[np.ndarray, list[Head]], drawn: Path | None, options: Options
 ) -> Generator[list[Row]]:
-    if isinstance(picture, ValueError):
-        raise picture
-    try:
-        heads = estimator(picture, boxes, **options.lens)
-    except ValueError as error:
-        raise ValueError(f"{source}: {error}") from None
+    picture, heads = result
     yield _rows((str(source), None, None), heads)
     if drawn:
         write_atomically(

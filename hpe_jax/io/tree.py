@@ -4,8 +4,9 @@ import hashlib
 import os
 import zipfile
 import zlib
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import IO
 
@@ -44,16 +45,21 @@ class Tree:
     def ending_in(self, name: str) -> str | None:
         """The file whose path shares the most parts with the end of `name`, if just one does."""
         parts = name.lower().split("/")
+        namesakes = self._by_base_name.get(parts[-1], [])
         for start in range(len(parts)):
             ending = "/".join(parts[start:])
-            found = (
-                [self.find(ending)]
-                if self.find(ending)
-                else [n for low, n in self._by_lower_case.items() if low.endswith(f"/{ending}")]
-            )
-            if found:
+            if exact := self.find(ending):
+                return exact
+            if found := [n for n in namesakes if n.lower().endswith(f"/{ending}")]:
                 return found[0] if len(found) == 1 else None
         return None
+
+    @cached_property
+    def _by_base_name(self) -> dict[str, list[str]]:
+        groups = defaultdict(list)
+        for name in self.names:
+            groups[name.rpartition("/")[2].lower()].append(name)
+        return groups
 
     def require(self, name: str) -> str:
         """Like `find`, with an error for a missing file."""

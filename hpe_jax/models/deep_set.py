@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import reduce
 from itertools import pairwise
 
+import jax
 import jax.numpy as jnp
 from flax import nnx
 from jaxtyping import Array, Float
@@ -48,16 +49,29 @@ class DeepSet(nnx.Module):
         return self.decoder(self.dropout(self.activation(pooled)))
 
 
+@jax.custom_jvp
 def _max_over_points(points: Array, kernel: Array) -> Array:
-    """`(points @ kernel).max(1)`, by keeping each feature's best point, for a quicker gradient."""
+    """`(points @ kernel).max(1)`, unrolled so that XLA makes one loop of it."""
+    return reduce(jnp.maximum, (_project(point, kernel) for point in _coordinates(points)))
 
-    def project(axes: Sequence[Array]) -> Array:
-        return reduce(jnp.add, (axis * row[None] for axis, row in zip(axes, kernel, strict=True)))
 
-    best, *others = (jnp.split(point, len(kernel), 1) for point in jnp.unstack(points, axis=1))
-    top = project(best)
+def _of_best_points(points: Array, kernel: Array) -> Array:
+    """The same by keeping each feature's best point, whose gradient is quicker."""
+    best, *others = _coordinates(points)
+    top = _project(best, kernel)
     for point in others:
-        wins = (score := project(point)) > top
+        wins = (score := _project(point, kernel)) > top
         top = jnp.maximum(score, top)
         best = [jnp.where(wins, new, old) for new, old in zip(point, best, strict=True)]
-    return project(best)
+    return _project(best, kernel)
+
+
+_max_over_points.defjvp(lambda values, changes: jax.jvp(_of_best_points, values, changes))
+
+
+def _coordinates(points: Array) -> list[list[Array]]:
+    return [jnp.split(point, points.shape[2], 1) for point in jnp.unstack(points, axis=1)]
+
+
+def _project(point: Sequence[Array], kernel: Array) -> Array:
+    return reduce(jnp.add, (axis * row[None] for axis, row in zip(point, kernel, strict=True)))

@@ -91,8 +91,8 @@ class PictureEncoder(nnx.Module):
         x = images
         for conv in self.convs:
             x = jnp.tanh(conv(x))
-            batch, half = x.shape[0], x.shape[1] // 2
-            x = x[:, : 2 * half, : 2 * half].reshape(batch, half, 2, half, 2, -1).mean((2, 4))
+            x = (x[:, :-1:2] + x[:, 1::2]) / 2
+            x = (x[:, :, :-1:2] + x[:, :, 1::2]) / 2
         return self.dense(x.reshape(x.shape[0], -1))
 
 

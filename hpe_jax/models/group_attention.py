@@ -1,7 +1,6 @@
 """Multi-head self-attention among the groups of a face."""
 
 import math
-from collections.abc import Sequence
 from functools import reduce
 
 import jax
@@ -21,15 +20,22 @@ class GroupAttention(nnx.Module):
     def __call__(
         self, x: Float[Array, "*batch groups width"]
     ) -> Float[Array, "*batch groups width"]:
-        qkv = self.qkv(x).reshape(*x.shape[:-1], 3, self.heads, -1)
-        queries, keys, values = (jnp.unstack(part, axis=-3) for part in jnp.unstack(qkv, axis=-3))
-        attended = [_attend(query, keys, values) for query in queries]
-        return self.out(jnp.stack(attended, -3).reshape(x.shape))
+        *_, groups, width = x.shape
+        depth = width // self.heads
+        # XLA is slow at products of tiny matrices, and quick with the batch as the last axis.
+        columns = x.reshape(-1, groups, width).swapaxes(0, 1).reshape(-1, width).T
+        qkv = _on_columns(self.qkv, columns)
+        queries, keys, values = jnp.unstack(qkv.reshape(3, self.heads, depth, groups, -1))
+        scores = _total(queries[:, :, None] * keys[:, :, :, None], 1) / math.sqrt(depth)
+        weights = jax.nn.softmax(scores, 1)
+        attended = _total(weights[:, None] * values[:, :, :, None], 2).reshape(width, -1)
+        return _on_columns(self.out, attended).reshape(width, groups, -1).T.reshape(x.shape)
 
 
-def _attend(query: Array, keys: Sequence[Array], values: Sequence[Array]) -> Array:
-    # Group by group: with so few, XLA's products of tiny matrices take three times as long.
-    scores = [(query * key).sum(-1, keepdims=True) / math.sqrt(query.shape[-1]) for key in keys]
-    top = jax.lax.stop_gradient(reduce(jnp.maximum, scores))
-    weights = [jnp.exp(score - top) for score in scores]
-    return reduce(jnp.add, map(jnp.multiply, weights, values)) / reduce(jnp.add, weights)
+def _on_columns(layer: nnx.Linear, columns: Array) -> Array:
+    assert layer.bias is not None
+    return layer.kernel[...].T @ columns + layer.bias[...][:, None]
+
+
+def _total(x: Array, axis: int) -> Array:
+    return reduce(jnp.add, jnp.unstack(x, axis=axis))

@@ -123,9 +123,9 @@ def starting_recipe(name: str, init: PathLike | None) -> Recipe:
 def _first_model(
     recipe: Recipe, config: ModelConfig, init: PathLike | None, own: nnx.Module | None
 ) -> Model:
-    outline = config.outline() if own is None else own
+    outline = Model(config, own).outline
     if init is not None:
-        return Model(config, outline, load_model(init, outline).tensors)
+        return Model(config, own, load_model(init, outline).tensors)
     if own is not None:
         return Model(config, own)
     pretrained, given = recipe.fitting.pretrained, {}
@@ -141,7 +141,7 @@ def _first_model(
         tensors = tensors_of(config.build(nnx.Rngs(key)))
         return {name: tensor for name, tensor in tensors.items() if name not in given}
 
-    return Model(config, outline, given | drawn(jax.random.key(recipe.fitting.seed)))
+    return Model(config, None, given | drawn(jax.random.key(recipe.fitting.seed)))
 
 
 def _check_batch_size(size: int) -> None:

@@ -15,7 +15,7 @@ from hpe_jax.io.atomic import write_atomically, write_json
 from hpe_jax.io.settings import convert, read_versioned
 from hpe_jax.weights.config import ARCHITECTURES, ModelConfig, PictureInput
 from hpe_jax.weights.model import Model
-from hpe_jax.weights.tensors import check_match, read_tensors, tensors_of
+from hpe_jax.weights.tensors import check_match, read_tensors
 
 FORMAT_VERSION = 1
 RUN_MODEL, RUN_LOG = "model", "metrics.jsonl"
@@ -38,13 +38,13 @@ def load_model(name: str | os.PathLike[str], network: nnx.Module | None = None) 
     """Open a bundled model, or a model or run folder. A user's own architecture needs `network`."""
     folder = find_model(name)
     config, path = load_config(folder), folder / "weights.safetensors"
-    network = config.outline() if network is None else network
-    tensors = read_tensors(path)
-    wanted = tensors_of(network)
-    check_match(tensors, wanted, path)
+    model, tensors = Model(config, network), read_tensors(path)
+    check_match(tensors, model.tensors, path)
     # Bundled weights are stored at half precision.
-    tensors = {name: tensor.astype(wanted[name].dtype) for name, tensor in tensors.items()}
-    return Model(config, network, jax.device_put(tensors))
+    model.tensors = jax.device_put(
+        {k: v.astype(model.tensors[k].dtype) for k, v in tensors.items()}
+    )
+    return model
 
 
 def load_config(name: str | os.PathLike[str]) -> ModelConfig:

@@ -10,7 +10,7 @@ from hpe_jax.geometry.clouds import LandmarkInput, mean_face, unit_clouds
 from hpe_jax.geometry.face68 import MIRROR, reference_head
 from hpe_jax.geometry.layouts import LAYOUTS
 
-UNIT_FACE = unit_clouds(reference_head()[None])[0][0]
+UNIT_FACE = unit_clouds(reference_head().T).T
 WANTED = LandmarkInput(LAYOUTS["68"], tuple(map(tuple, UNIT_FACE)))
 
 
