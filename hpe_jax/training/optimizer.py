@@ -17,6 +17,8 @@ class Optimizer:
     """The rate, or its peak."""
     schedule: Literal["constant", "one-cycle"] = "constant"
     """One-cycle rises in a line for the warm-up, then falls to zero along a cosine."""
+    outer_rate: Positive = 1.0
+    """Layers outside the backbone learn at this multiple of the rate."""
     warmup: Fraction = 0.15
     """The share of a one-cycle run spent rising."""
     drop_epochs: tuple[Count, ...] = ()

@@ -73,7 +73,10 @@ def compile_steps(
         (loss, statistics), grads = jax.value_and_grad(loss_of, has_aux=True)(
             state.params, state, batch
         )
+        updates: Any
         updates, moments = optimizer.update(grads, state.optimizer, state.params)
+        outer = recipe.optimizer.outer_rate
+        updates = {k: v if _is_in(k, ["backbone"]) else outer * v for k, v in updates.items()}
         params: Any = optax.apply_updates(state.params, updates)
         # The decay starts low, so that the random first weights are soon forgotten.
         decay = jnp.minimum(recipe.optimizer.average_decay, state.step / (state.step + 10))
