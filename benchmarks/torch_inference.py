@@ -5,6 +5,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+import roma
 import scipy.io
 import torch
 import torchvision
@@ -12,25 +13,45 @@ from PIL import Image
 from timing import median_seconds
 from torch import Tensor, nn
 from torch.utils.data import DataLoader, Dataset
-from torch_peers import DEVICE, Gads, clock, geodesic_loss
+from torch_peers import DEVICE, clock, geodesic_loss
 from torchvision.transforms import v2
 
+from hpe_jax.geometry.layouts import LAYOUTS
 
-class Hybrid(Gads):
-    def __init__(self) -> None:
+
+class Bundled(nn.Module):
+    """The network of `gads-68`, or with `has_picture` that of `gads-hybrid`."""
+
+    def __init__(self, has_picture: bool) -> None:
         super().__init__()
+        self.groups = [list(group) for group in LAYOUTS["68-wide"].groups.values()]
+        self.encoders = nn.ModuleList(nn.Linear(3, 64) for _ in self.groups)
+        self.decoders = nn.ModuleList(nn.Linear(64, 32) for _ in self.groups)
+        self.attention = nn.MultiheadAttention(32, 4, batch_first=True)
+        self.final = nn.Sequential(nn.Linear(224, 32), nn.GELU(), nn.Linear(32, 32), nn.GELU())
         blocks = [(nn.Conv2d(n, 16, 5), nn.Tanh(), nn.AvgPool2d(2)) for n in (3, 16, 16)]
         dense = (nn.Flatten(), nn.Linear(256, 48), nn.Tanh(), nn.Linear(48, 32), nn.Tanh())
-        self.picture, self.out = nn.Sequential(*sum(blocks, ()), *dense), nn.Linear(35, 3)
+        self.picture = nn.Sequential(*sum(blocks, ()), *dense)
+        self.head = nn.Linear(64 if has_picture else 32, 6)
 
-    def poses(self, points: np.ndarray, image: Image.Image) -> Tensor:
+    def forward(self, landmarks: np.ndarray, image: Image.Image | None) -> Tensor:
+        points, gelu = torch.tensor(landmarks, device=DEVICE), nn.functional.gelu
+        extent = (points.amax(1, True) - points.amin(1, True)).amax(2, True)
+        points = (points - points[:, 30:31]) / extent
+        parts = zip(self.groups, self.encoders, self.decoders, strict=True)
+        x = torch.stack([gelu(d(gelu(e(points[:, g]).amax(1)))) for g, e, d in parts], 1)
+        x = self.final((x + self.attention(x, x, x, need_weights=False)[0]).flatten(1))
+        if image:
+            x = torch.cat([x, self.picture(self.crops(landmarks, image))], 1)
+        matrices = roma.special_gramschmidt(self.head(x).reshape(-1, 2, 3).mT)
+        return roma.rotmat_to_euler("YXZ", matrices, degrees=True)
+
+    def crops(self, points: np.ndarray, image: Image.Image) -> Tensor:
         low, high = points[..., :2].min(1), points[..., :2].max(1)
         centres, halves = (low + high) / 2, 0.75 * (high - low).max(1, keepdims=True)
         boxes = np.hstack([centres - halves, centres + halves]).tolist()
         crops = [image.crop(box).resize((64, 64), Image.Resampling.BILINEAR) for box in boxes]
-        pixels = torch.tensor(np.stack(crops), device=DEVICE).permute(0, 3, 1, 2) / 127.5 - 1
-        landmarks = self(torch.tensor(points, device=DEVICE))
-        return self.out(torch.cat([landmarks, self.picture(pixels)], 1))
+        return torch.tensor(np.stack(crops), device=DEVICE).permute(0, 3, 1, 2) / 127.5 - 1
 
 
 class Aflw2000(Dataset):
@@ -53,17 +74,13 @@ class Aflw2000(Dataset):
 @torch.inference_mode()
 def landmark_rate(points: np.ndarray, image: np.ndarray | None) -> float:
     """Faces a second, from arrays to an array of angles; with an `image`, by the Hybrid."""
-    network = Hybrid().to(DEVICE).eval()
+    network = Bundled(image is not None).to(DEVICE).eval()
     picture = None if image is None else Image.fromarray(image)
-
-    def poses(part: np.ndarray) -> Tensor:
-        return (
-            network.poses(part, picture) if picture else network(torch.tensor(part, device=DEVICE))
-        )
-
     size = 256 if picture else 2048
     parts = [points[start : start + size] for start in range(0, len(points), size)]
-    return len(points) / median_seconds(lambda: torch.cat([*map(poses, parts)]).cpu().numpy())
+    return len(points) / median_seconds(
+        lambda: torch.cat([network(part, picture) for part in parts]).cpu().numpy()
+    )
 
 
 def sixdrepnet_rate(crop: np.ndarray) -> float:
