@@ -1,7 +1,8 @@
 # Everything is installed into .venv on first use.
 PYTHON ?= python3
+DEV_EXTRAS ?= dev
 BIN := .venv/bin
-INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+INSTALL := $(BIN)/python -m pip install --quiet $(PIP_FLAGS) --constraint constraints.txt --editable
 
 .PHONY: install demo test lint
 
@@ -32,5 +33,5 @@ $(BIN)/python:
 	@touch $@
 
 .venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/python
-	$(INSTALL) '.[dev]'
+	$(INSTALL) '.[$(DEV_EXTRAS)]'
 	@touch $@ .venv/installed

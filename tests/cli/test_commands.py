@@ -25,20 +25,18 @@ def python(*arguments):
 
 def test_train_then_eval_then_fine_tune(tmp_path, capsys):
     run, flags = tmp_path / "run", ["--data", "toy", "--batch-size", 8, "--steps", 2]
+    small = "--backbone resnet18 --image-size 32 --pretrained none --precision bfloat16"
+    # Only the first block learns, which keeps the compiled step and the checkpoint small.
     small = [
-        "--backbone",
-        "resnet18",
-        "--image-size",
-        32,
-        "--pretrained",
-        "none",
-        "--precision",
-        "bfloat16",
+        *small.split(),
+        "--frozen",
+        "backbone.layer1.1",
+        *(f"backbone.layer{n}" for n in "234"),
     ]
     assert hpe("train", "6drepnet", "--out", run, *flags, *small) == 0
     assert hpe("train", "6drepnet", "--out", run, *flags, *small) == 0
     assert "all 2 steps are done" in capsys.readouterr().err
-    assert python("eval.py", run, "--data", "toy", "--out", tmp_path / "out").returncode == 0
+    assert hpe("eval", run, "--data", "toy", "--out", tmp_path / "out") == 0
     assert json.loads((tmp_path / "out/metrics.json").read_text())["count"] == 200
     assert "Error per epoch" in (tmp_path / "out/report.html").read_text()
     assert (

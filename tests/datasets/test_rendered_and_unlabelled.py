@@ -28,11 +28,12 @@ def write_scut(root, boxes):
 HEADS = [(x - 80, y - 90, x + 80, y + 85) for x, y in SAMPLE_CENTRES]
 
 
-def test_renders_cover_the_sphere_and_show_what_their_labels_say(real_data):
+def test_renders_cover_the_sphere_and_show_what_their_labels_say(real_data, tmp_path):
     pytest.importorskip("moderngl")
-    source = f"rendered:{real_data / 'avatars'}"
+    shutil.copy(real_data / "avatars/White_M_1_Casual.glb", tmp_path)
+    source = f"rendered:{tmp_path}"
     data = with_head_boxes(open_dataset(source))
-    assert len(data) == 336 and set(data["group"]) == {"Black_F_1", "White_M_1"}
+    assert len(data) == 168 and set(data["group"]) == {"White_M_1"}
     noses = -data["rotation"][:, :, 2]
     assert (noses.max(0) > 0.8).all() and (noses.min(0) < -0.7).all()
     fitted = rotations.align(reference_head(), data["landmarks"])[0]

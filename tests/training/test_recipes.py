@@ -2,7 +2,7 @@ import json
 
 import numpy as np
 import pytest
-from fakes import face, pose, write_picture, write_table
+from fakes import FEW_POINTS, face, pose, write_picture, write_table
 from numpy.testing import assert_allclose
 
 import hpe_jax
@@ -64,7 +64,7 @@ def test_gads_learns_from_a_detectors_file_with_ones_own_layout(tmp_path):
 
 
 def test_the_hybrid_reads_both_inputs(tmp_path):
-    settings = QUICK | {"steps": 4, "batch_size": 8, "image_size": 36}
+    settings = QUICK | {"steps": 4, "batch_size": 8, "image_size": 36, "layout": FEW_POINTS}
     hpe_jax.train("gads-hybrid", "toy", tmp_path / "run", **settings)
     estimator = hpe_jax.load(tmp_path / "run")
     pictures = [write_picture(tmp_path / f"{seed}.png", seed=seed) for seed in (0, 1)]
@@ -88,7 +88,8 @@ def test_fine_tuning_on_a_table_starts_from_the_model(tmp_path):
         out=tmp_path / "run",
         init="gads-68",
         **data,
-        **QUICK | {"learning_rate": 3e-4, "loss": "geodesic"},
+        **QUICK | {"learning_rate": 1e-3, "loss": "geodesic"},
+        frozen=("landmarks.sets", "landmarks.attention"),
     )
     before, after = hpe_jax.evaluate(["gads-68", tmp_path / "run"], **data)["models"]
     assert before["yaw"] > 6 and after["yaw"] < 2

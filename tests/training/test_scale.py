@@ -10,6 +10,7 @@ import time
 from pathlib import Path
 
 import pytest
+from fakes import FEW_POINTS
 from numpy.testing import assert_allclose, assert_array_equal
 
 import hpe_jax
@@ -21,6 +22,7 @@ STEPS = 600
 FLAGS = f"gads --data toy --steps {STEPS} --batch-size 16 --log-every 10"
 FLAGS += " --checkpoint-every 50 --validate-every 100"
 FLAGS += " --output 6d --loss geodesic --flip 0.5 --noise 0.02 --learning-rate 1e-4"
+TRAIN = ["train.py", *FLAGS.split(), "--layout", FEW_POINTS, "--final-layers", "1"]
 
 
 @pytest.fixture
@@ -62,13 +64,13 @@ def statuses(processes):
 @pytest.fixture(scope="module")
 def unbroken(tmp_path_factory):
     run = tmp_path_factory.mktemp("unbroken")
-    command = [sys.executable, ROOT / "train.py", *FLAGS.split(), "--out", run]
-    subprocess.run(command, env=os.environ | {"JAX_NUM_CPU_DEVICES": "1"}, check=True)
+    command = [sys.executable, *TRAIN, "--out", run]
+    subprocess.run(command, cwd=ROOT, env=os.environ | {"JAX_NUM_CPU_DEVICES": "1"}, check=True)
     return run
 
 
 def test_sigterm_saves_and_the_run_ends_as_an_unbroken_one(start, unbroken, tmp_path):
-    arguments = ["train.py", *FLAGS.split(), "--out", tmp_path, "--checkpoint-every", 10**6]
+    arguments = [*TRAIN, "--out", tmp_path, "--checkpoint-every", 10**6]
     (process,) = start(*arguments, "--log-every", 1)
     wait_for_step(tmp_path, 120, [process])
     process.terminate()
@@ -83,7 +85,7 @@ def test_sigterm_saves_and_the_run_ends_as_an_unbroken_one(start, unbroken, tmp_
 def test_two_hosts_survive_a_kill_and_a_pre_emption_and_resume_on_four_devices(
     start, unbroken, tmp_path
 ):
-    arguments = ["train.py", *FLAGS.split(), "--out", tmp_path]
+    arguments = [*TRAIN, "--out", tmp_path]
     hosts = start(*arguments, hosts=2)
     wait_for_step(tmp_path, 120, hosts)
     hosts[1].send_signal(signal.SIGKILL)
