@@ -54,11 +54,10 @@ class Lens:
                 )
             self._matrix = matrix
 
-    def matrix(self, picture: np.ndarray) -> np.ndarray | None:
-        """The intrinsic matrix for a picture, if it is known."""
+    def matrix(self, width: int, height: int) -> np.ndarray | None:
+        """The intrinsic matrix for a picture of this size, if it is known."""
         if self._fov_deg is None:
             return self._matrix
-        height, width, _ = picture.shape
         focal = width / 2 / np.tan(np.radians(self._fov_deg) / 2)
         return np.array([[focal, 0, width / 2], [0, focal, height / 2], [0, 0, 1]])
 

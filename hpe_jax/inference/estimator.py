@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ from hpe_jax.inference.detection import DETECT_SIZE, MOST_HEADS, Detector, OwnDe
 from hpe_jax.inference.recrop import Readings, read_boxes
 from hpe_jax.inference.results import Frame, Head, Poses, heads_of
 from hpe_jax.inference.tracking import Tracker
-from hpe_jax.io.pictures import as_picture
+from hpe_jax.io.pictures import as_picture, read_reduced
 from hpe_jax.weights import Model, load_model
 from hpe_jax.weights.folder import DEFAULT_DETECTOR, DEFAULT_MODEL
 
@@ -68,10 +69,13 @@ class Estimator:
         `image` is a path, a PIL image or an RGB uint8 array. With the horizontal `fov` in degrees,
         or `intrinsics` as a 3 × 3 matrix or `(fx, fy, cx, cy)`, poses are in the camera's frame.
         """
-        lens, pixels = Lens(fov, intrinsics), as_picture(image)
+        lens = Lens(fov, intrinsics)
+        pixels, zoom = self._searched(image) if boxes is None else (as_picture(image), 1)
+        camera = lens.matrix(zoom * pixels.shape[1], zoom * pixels.shape[0])
         if boxes is None:
             found = find_heads(self.locator, self.detector, pixels, np.zeros((0, 4)))
-            return heads_of(self._posed(found, pixels), lens, pixels)
+            found = found._replace(box=zoom * found.box, landmarks=zoom * found.landmarks)
+            return heads_of(self._posed(found, pixels), camera)
         boxes = _as_boxes(boxes)
         if not is_within(boxes, pixels).all():
             raise ValueError("a box lies wholly outside the picture")
@@ -81,7 +85,7 @@ class Estimator:
             found = self._posed(read_boxes(self.locator, [pixels] * len(boxes), boxes), pixels)
         else:
             found = Readings.of_poses(self._rotations(pixels, boxes), boxes)
-        return heads_of(found, lens, pixels, boxes)
+        return heads_of(found, camera, boxes)
 
     def track(
         self,
@@ -108,7 +112,8 @@ class Estimator:
                     t.smoother(time, pose) for t, pose in zip(tracks, found.rotation, strict=True)
                 ]
                 found = found._replace(rotation=np.array(poses, np.float32))
-            heads = heads_of(found, lens, pixels, tracks=[track.number for track in tracks])
+            camera = lens.matrix(*pixels.shape[1::-1])
+            heads = heads_of(found, camera, tracks=[track.number for track in tracks])
             yield Frame(number, time, heads, pixels)
 
     def from_landmarks(self, points: Any, *, image_size: Any = None, image: Any = None) -> Poses:
@@ -148,6 +153,14 @@ class Estimator:
         if not (model := load_model(given)).config.is_detector:
             raise ValueError(f"{given}: is not a detector; recipe head-detector trains one")
         return Detector(model, self._detect_size)
+
+    def _searched(self, image: Any) -> tuple[np.ndarray, int]:
+        """The picture and how many times it was reduced, which makes decoding much quicker."""
+        is_ours = self.model is self.locator and isinstance(self.detector, Detector)
+        if not (is_ours and isinstance(image, str | os.PathLike)):
+            return as_picture(image), 1
+        # The smallest head that the detector finds then has 60 px.
+        return read_reduced(Path(image).expanduser().read_bytes(), image, 5 * self._detect_size)
 
     def _posed(self, found: Readings, pixels: np.ndarray) -> Readings:
         """The located heads with this model's poses."""

@@ -143,25 +143,21 @@ def _check(
 
 def _heads_in(
     estimator: Estimator, path: Path, boxes: np.ndarray | None, options: Options
-) -> tuple[np.ndarray, list[Head]]:
+) -> list[Head]:
     try:
-        picture = as_picture(path)
-    except OSError as error:
-        raise ValueError(error) from None
-    try:
-        return picture, estimator(picture, boxes, **options.lens)
-    except ValueError as error:
-        raise ValueError(f"{path}: {error}") from None
+        return estimator(path, boxes, **options.lens)
+    except (ValueError, OSError) as error:
+        raise ValueError(error if str(path) in str(error) else f"{path}: {error}") from None
 
 
 def _picture_rows(
-    source: Input, result: tuple[np.ndarray, list[Head]], drawn: Path | None, options: Options
+    source: Input, heads: list[Head], drawn: Path | None, options: Options
 ) -> Generator[list[Row]]:
-    picture, heads = result
     yield _rows((str(source), None, None), heads)
     if drawn:
         write_atomically(
-            drawn, encode_picture(with_heads(picture, heads, options.style), drawn.suffix)
+            drawn,
+            encode_picture(with_heads(as_picture(source), heads, options.style), drawn.suffix),
         )
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from hpe_jax import rotations
 from hpe_jax.geometry.boxes import centre_of, size_of
-from hpe_jax.geometry.camera import Lens, ray_rotation
+from hpe_jax.geometry.camera import ray_rotation
 from hpe_jax.geometry.head_box import HEAD_METRES
 from hpe_jax.inference.batching import in_batches
 from hpe_jax.inference.recrop import Readings
@@ -70,17 +70,16 @@ class Poses:
 
 def heads_of(
     found: Readings,
-    lens: Lens,
-    picture: np.ndarray,
+    camera: np.ndarray | None,
     boxes: np.ndarray | None = None,
     tracks: list[int] | None = None,
 ) -> list[Head]:
-    """`boxes` are reported in place of the heads' own."""
+    """`camera` is the intrinsic matrix. `boxes` are reported in place of the heads' own."""
     count, matrices = len(found.box), found.rotation
     if not count:
         return []
     positions: list[np.ndarray] | list[None] = [None] * count
-    if (camera := lens.matrix(picture)) is not None:
+    if camera is not None:
         sights = np.column_stack([centre_of(found.box), np.ones(count)]) @ np.linalg.inv(camera).T
         matrices = (np.stack([*map(ray_rotation, sights)]) @ matrices).astype(np.float32)
         positions = list(

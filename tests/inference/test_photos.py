@@ -91,6 +91,17 @@ def test_a_photo_in_any_usual_form_gives_the_same_pose(estimator, tmp_path, kind
     assert apart(by_path.rotation, by_pil.rotation) < 0.5
 
 
+def test_a_large_jpeg_gives_in_its_own_pixels_what_its_array_gives(estimator, tmp_path):
+    (exif := Image.Exif())[0x0112] = 6
+    large = Image.open(PORTRAIT).resize((3414, 4001)).rotate(90, expand=True)
+    large.save(path := tmp_path / "large.jpg", exif=exif)
+    (ours,), (whole,) = (estimator(image, fov=60) for image in (path, as_picture(path)))
+    assert apart(ours.rotation, whole.rotation) < 1
+    assert_allclose(ours.box, whole.box, atol=20)
+    assert_allclose(ours.landmarks, whole.landmarks, atol=20)
+    assert_allclose(ours.position, whole.position, atol=0.01)
+
+
 def test_a_picture_past_the_limit_is_refused_from_its_header(estimator, tmp_path):
     (tmp_path / "huge.pgm").write_bytes(b"P5 20000 20000 255\n")
     with pytest.raises(ValueError, match="limit of 150 megapixels"):
