@@ -23,7 +23,7 @@ from hpe_jax.weights.folder import find_model, is_bundled, load_model
 OWN = "dataset"
 _LANDMARKER = "facemesh:"
 # Part of the cache's key: raise it when the landmarker's results change.
-_LANDMARKER_VERSION = 1
+_LANDMARKER_VERSION = 2
 _CHUNK = 4096
 
 Landmarker = Callable[[list[np.ndarray], np.ndarray], np.ndarray]

@@ -15,7 +15,11 @@ from hpe_jax.weights import Model, ModelConfig
 
 MOST_HEADS = 1000
 DETECT_SIZE = 384
-_LEAST_FIND, _LEAST_SCORE = 0.27, 0.9
+SAME_HEAD = 0.4
+"""Head boxes that overlap by more than this are round one head."""
+# The surer the detector is, the less the pose model need be. It doubts long hair from behind,
+# and the detector doubts dark clothes.
+_FINDS, _LEAST_SCORES = (0.27, 0.45, 0.6), (0.985, 0.92, 0.75)
 # Each copy of the picture is this many times smaller than the one before.
 _STEP = 3
 # Pictures are padded to these shares of their long side, so that few shapes are compiled.
@@ -29,7 +33,7 @@ class Detector:
     """Looks at a picture scaled to a long side of `size`, and at smaller copies of that."""
 
     def __init__(
-        self, model: Model, size: int = DETECT_SIZE, least_score: float = _LEAST_FIND
+        self, model: Model, size: int = DETECT_SIZE, least_score: float = _FINDS[0]
     ) -> None:
         self._model, self._size, self._least_score = model, size, least_score
 
@@ -53,10 +57,14 @@ def find_heads(
     model: Model, detector: Detector | OwnDetector, picture: np.ndarray, known: np.ndarray
 ) -> Readings:
     """The heads that both networks believe in, apart from those in the `known` head boxes."""
-    boxes = detector(picture)[0] if isinstance(detector, Detector) else detector(picture)
+    if isinstance(detector, Detector):
+        boxes, finds = detector(picture)
+    else:
+        finds = np.ones(len(boxes := detector(picture)))
     if len(boxes) > MOST_HEADS:
         raise ValueError(f"shows {len(boxes)} heads, and the limit is {MOST_HEADS}")
-    boxes = boxes[(overlap(boxes[:, None], known) < 0.3).all(1)]
+    is_new = (overlap(boxes[:, None], known) < 0.3).all(1)
+    boxes, finds = boxes[is_new], finds[is_new]
     if not len(boxes):
         return Readings.none()
     pictures = [picture] * len(boxes)
@@ -64,9 +72,9 @@ def find_heads(
         heads = settle(model, pictures, crops_round(model, boxes), least_score=0.5)
     else:
         heads = read_boxes(model, pictures, boxes)
-    heads = heads.take(heads.score > _LEAST_SCORE)
+    heads = heads.take(heads.score > np.interp(finds, _FINDS, _LEAST_SCORES))
     # Two boxes can lead to one head.
-    kept = distinct(np.concatenate([known, heads.box]), 0.5)[len(known) :]
+    kept = distinct(np.concatenate([known, heads.box]), SAME_HEAD)[len(known) :]
     return heads.take(kept)
 
 

@@ -1,6 +1,5 @@
 """Reading heads with a model that locates them: each pass gives the next its crop."""
 
-import itertools
 from collections.abc import Sequence
 from typing import NamedTuple, Self
 
@@ -21,13 +20,13 @@ from hpe_jax.geometry.head_box import HEAD_SIDE
 from hpe_jax.inference.batching import PICTURE_BATCHES, in_batches
 from hpe_jax.weights import Model
 
-# Whether each pass is mirrored, and its crop's relative size. Their errors partly cancel.
-_VIEWS = ((False, 1.0), (True, 1.0), (False, 0.9))
-_SPARE_PASSES = 2
+# Whether each view of a head is mirrored, and its crop's relative size. Their errors partly cancel.
+_VIEWS = ((True, 1.0), (False, 0.9))
+_MOST_ROUNDS = 2
+# The reading that placed the views counts this much, which matters when they have lost the head.
+_EARLIER = 0.15
 # A crop is well placed if the head is this near to its middle and to the size that the model likes.
 _SHIFT, _ZOOM = 0.06, 0.12
-# In a mean of several, it counts within this many times those.
-_NEAR = 3
 # A crop is turned until the head leans no more than this in it.
 _LEAN_DEG = 15
 
@@ -126,32 +125,30 @@ def settle(
     pictures: Sequence[np.ndarray],
     transforms: np.ndarray,
     *,
-    views: int = len(_VIEWS),
+    quick: bool = False,
     least_score: float = 0.0,
 ) -> Readings:
-    """Read each crop, and again round the head that it shows, until `views` crops were on it.
+    """Read each crop, and then two views of the head that it shows, again if they were off it.
 
-    The result is their mean. A crop that scores under `least_score` is not followed further.
+    `quick` reads one view, and only where the first crop was off. A crop that scores under
+    `least_score` is not followed further.
     """
-    rows, count = np.arange(len(transforms)), len(transforms)
-    latest = read_crops(model, pictures, transforms)
-    found, weights, counted = latest.take(rows), np.zeros(count, np.float32), np.zeros(count, int)
-    for number in itertools.count(1):
-        best = crops_round(model, latest.box, latest.rotation)
-        is_on = _misplacement(transforms, best, model.image_size) <= (_NEAR if views > 1 else 1)
-        weight = np.where(is_on, 1, 1e-3).astype(np.float32) / latest.error_deg**2
-        if number > 1:
-            found.put(rows, _blend(found.take(rows), latest, weight / (weights[rows] + weight)))
-        weights[rows] += weight
-        counted[rows] += is_on
-        goes_on = (counted[rows] < views) & (latest.score >= least_score)
-        if number == views + _SPARE_PASSES or not goes_on.any():
+    found, rows = read_crops(model, pictures, transforms), np.arange(len(transforms))
+    for number in range(_MOST_ROUNDS):
+        heads = found.take(rows)
+        best = crops_round(model, heads.box, heads.rotation)
+        goes_on = heads.score >= least_score
+        if quick or number:
+            goes_on &= _misplacement(transforms, best, model.image_size) > 1
+        if not goes_on.any():
             break
-        rows, latest = rows[goes_on], latest.take(goes_on)
-        flip, zoom = _VIEWS[number % views]
-        boxes = square_at(centre_of(latest.box), zoom * size_of(latest.box))
-        transforms = crops_round(model, boxes, latest.rotation, flip=flip)
-        latest = read_crops(model, [pictures[row] for row in rows.tolist()], transforms)
+        rows, transforms = rows[goes_on], best[goes_on]
+        some = [pictures[row] for row in rows.tolist()]
+        if quick:
+            found.put(rows, read_crops(model, some, transforms))
+        else:
+            heads = heads.take(goes_on)
+            found.put(rows, _blend(_mean_of_views(model, some, heads), heads, _EARLIER))
     return found
 
 
@@ -160,8 +157,19 @@ def read_boxes(model: Model, pictures: Sequence[np.ndarray], boxes: np.ndarray) 
     return settle(model, pictures, model.crops_from(boxes))
 
 
-def _blend(a: Readings, b: Readings, share: np.ndarray) -> Readings:
-    """`share` of the way from `a` to `b`. Their disagreement adds to the expected error."""
+def _mean_of_views(model: Model, pictures: list[np.ndarray], heads: Readings) -> Readings:
+    centres, sizes = centre_of(heads.box), size_of(heads.box)
+    crops = [
+        crops_round(model, square_at(centres, zoom * sizes), heads.rotation, flip=flip)
+        for flip, zoom in _VIEWS
+    ]
+    both = read_crops(model, pictures * 2, np.concatenate(crops))
+    return _blend(*map(both.take, np.arange(2 * len(pictures)).reshape(2, -1)))
+
+
+def _blend(a: Readings, b: Readings, weight: float = 1.0) -> Readings:
+    """The surer counts for more, and `b` by `weight`. Disagreement adds to the expected error."""
+    share = weight * a.error_deg**2 / (weight * a.error_deg**2 + b.error_deg**2)
     rotation, gap = in_batches(
         lambda rows: _between(a.rotation[rows], b.rotation[rows], share[rows]), len(share), (16,)
     )

@@ -1,4 +1,5 @@
 import sys
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +9,10 @@ from numpy.testing import assert_allclose
 
 import hpe_jax
 from hpe_jax import rotations
+from hpe_jax.geometry.boxes import square_at
+from hpe_jax.inference.recrop import Readings
 from hpe_jax.inference.smoothing import Smoother
+from hpe_jax.inference.tracking import is_clothing
 from hpe_jax.io.pictures import as_picture
 from hpe_jax.io.video import timed_frames
 
@@ -82,6 +86,21 @@ def test_a_camera_is_read_until_it_stops_and_then_released(monkeypatch):
     with pytest.raises(OSError, match="camera 0: has stopped"):
         next(frames)
     assert released
+
+
+def test_a_doubtful_head_is_clothing_only_below_a_sure_one():
+    centres = np.array([(0, 0), (30, 70), (-20, 70), (200, 70), (0, -70), (200, 140)], float)
+    heads = Readings.of_poses(np.zeros((6, 3, 3)), np.ones((6, 4)))._replace(
+        box=square_at(centres, 50), score=np.array([1, 0.8, 1, 0.8, 0.8, 0.8])
+    )
+    assert is_clothing(heads).tolist() == [False, True, False, False, False, False]
+
+
+@pytest.mark.parametrize("frames", [(60, 90), (228, 275), (815, 835), (924, 945)])
+def test_long_hair_and_dark_clothes_give_no_second_track(real_data, frames):
+    video = timed_frames(real_data / "videos/one-by-one-person-detection.mp4")
+    heads = [frame.heads for frame in hpe_jax.load().track(islice(video, *frames))]
+    assert {head.track for some in heads for head in some} == {0} and heads[-1]
 
 
 def test_real_people_keep_a_track_each(real_data):
