@@ -29,7 +29,8 @@ def test_tracks_keep_their_numbers_through_motion_and_a_short_absence():
     assert [len(frame.heads) for frame in results] == [3] * 8 + [0] * 2 + [3] * 10
     yaws = [[h.yaw for h in sorted(f.heads, key=lambda h: h.track)] for f in results if f.heads]
     assert {head.track for frame in results for head in frame.heads} == {0, 1, 2}
-    assert np.ptp(yaws, axis=0).max() < 8
+    # The third is seen from behind.
+    assert (np.ptp(yaws, axis=0)[np.argsort(yaws[0])] < (4, 4, 12)).all()
     assert_allclose(sorted(yaws[-1]), SAMPLE_YAWS, atol=12)
 
 
