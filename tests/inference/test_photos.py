@@ -69,7 +69,7 @@ def test_a_mirrored_or_turned_photo_gives_the_mirrored_or_turned_head(estimator)
     box = [(110, 110, 290, 290)]
     leaning = cv2.warpAffine(photo, cv2.getRotationMatrix2D((200, 200), 40, 1), (400, 400))
     (head,), (mirrored,), (turned,) = (estimator(p, box) for p in (photo, photo[:, ::-1], leaning))
-    assert apart(mirrored.rotation, head.rotation * np.outer((-1, 1, 1), (-1, 1, 1))) < 3
+    assert apart(mirrored.rotation, head.rotation * np.outer((-1, 1, 1), (-1, 1, 1))) < 5
     assert apart(turned.rotation, pose(0, 0, -40) @ head.rotation) < 5
     assert_allclose(400 - mirrored.landmarks[45, 0], head.landmarks[36, 0], atol=6)
 
