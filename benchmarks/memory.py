@@ -1,6 +1,7 @@
-"""Peak memory of preparing and of training, on a dataset and on ten times as much of it.
+"""Peak memory of preparing, training and tracking, on some data and on many times as much.
 
     python benchmarks/memory.py PATH/300W_LP
+    python benchmarks/memory.py video
 
 The larger dataset is made of links to the AFW subset's files, in a temporary folder.
 """
@@ -10,6 +11,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import closing
 from pathlib import Path
 
 _TRAIN = "-m hpe_jax train gads-hybrid --batch-size 64 --image-size 36 --validate-every 100"
@@ -37,7 +39,24 @@ def measure(what: str, arguments: list[str], cache: Path) -> None:
     )
 
 
+def on_video() -> None:
+    """A head that comes and goes, at a frame a second."""
+    from hpe_jax.io.pictures import as_picture
+    from hpe_jax.io.video import VideoWriter
+
+    picture = as_picture(Path(__file__).parents[1] / "docs/sample.jpg")[:, :360]
+    for minutes in (3, 60):
+        with tempfile.TemporaryDirectory() as name:
+            with closing(VideoWriter(video := Path(name, "clip.mp4"))) as writer:
+                for second in range(60 * minutes):
+                    writer.write(second, picture * (second % 10 < 7))
+            command = ["-m", "hpe_jax", "predict", str(video), "--out", f"{name}/poses.csv"]
+            measure(f"{minutes} minutes of video", command, Path(name))
+
+
 def main(source: str) -> None:
+    if source == "video":
+        return on_video()
     for times in (1, 10):
         with tempfile.TemporaryDirectory() as name:
             folder = Path(name)

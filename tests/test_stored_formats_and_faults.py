@@ -8,6 +8,7 @@ import pytest
 import hpe_jax
 from hpe_jax.cli import main
 from hpe_jax.io.json_lines import read_json_lines
+from hpe_jax.training.run_folder import claim
 
 STORED = Path(__file__).with_name("stored")
 # The settings that made the stored run.
@@ -36,6 +37,20 @@ def test_a_run_of_format_1_goes_on(run, capsys):
     assert "resuming after step 300" in capsys.readouterr().err
     before, after = read_json_lines(run / "metrics.jsonl")[-2:]
     assert after["step"] == 320 and after["loss"] < before["loss"]
+
+
+@pytest.mark.parametrize("labels", [{"teacher": "new"}, {"landmarks": "built-in (new)"}])
+def test_a_run_goes_on_when_the_bundled_model_that_labels_its_data_is_upgraded(run, labels):
+    stored = json.loads((run / "recipe.json").read_text())
+    (source,) = stored["data"]
+    old = {key: value.replace("new", "old") for key, value in labels.items()}
+    (run / "recipe.json").write_text(json.dumps(stored | {"data": [source | old]}))
+    relabelled = source | labels | {"digest": "other"}
+    for data, by_bundled in ((relabelled, False), (relabelled | {"dataset": "other"}, True)):
+        with pytest.raises(ValueError, match="different run"):
+            claim(run, stored | {"data": [data]}, by_bundled)
+    claim(run, stored | {"data": [relabelled]}, by_bundled=True)
+    assert json.loads((run / "recipe.json").read_text())["data"] == [relabelled]
 
 
 def test_a_full_disk_leaves_the_run_as_it_was(run, capsys, monkeypatch):

@@ -25,7 +25,7 @@ from hpe_jax.training.run_folder import claim, locked
 from hpe_jax.training.splits import split
 from hpe_jax.weights import Model, ModelConfig, load_imagenet, load_model
 from hpe_jax.weights.config import OwnNetwork
-from hpe_jax.weights.folder import load_config
+from hpe_jax.weights.folder import is_bundled, load_config
 from hpe_jax.weights.tensors import Tensors, tensors_of
 
 PathLike = str | os.PathLike[str]
@@ -96,7 +96,8 @@ def train(
     }
     with ExitStack() as held:
         on_primary(lambda: held.enter_context(locked(run)))
-        on_primary(lambda: claim(run, origin | how))
+        by_bundled = any(map(is_bundled, (teacher, *selection.landmarks)))
+        on_primary(lambda: claim(run, origin | how, by_bundled))
         checkpoints = held.enter_context(closing(Checkpoints(run / "checkpoints")))
         if checkpoints.latest_step() < plan.steps:
             note(f"{run}: {plan.describe()}")

@@ -10,6 +10,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from hpe_jax.io.atomic import write_json
+from hpe_jax.io.progress import note
 from hpe_jax.io.settings import read_versioned
 from hpe_jax.training.recipes import Running
 from hpe_jax.weights.folder import RUN_LOG, RUN_MODEL
@@ -35,12 +36,19 @@ def locked(run: Path) -> Iterator[None]:
         lock.release()
 
 
-def claim(run: Path, description: dict[str, Any]) -> None:
-    """Write `description` as `recipe.json`, unless the folder holds another run's work."""
+def claim(run: Path, description: dict[str, Any], by_bundled: bool = False) -> None:
+    """Write `description` as `recipe.json`, unless the folder holds another run's work.
+
+    `by_bundled` says that a bundled model labels the data, and so may have been upgraded since.
+    """
     path = run / "recipe.json"
     if path.exists():
         before = read_versioned(path, FORMAT_VERSION)
-        if differences := _differences(before, json.loads(json.dumps(description))):
+        now = json.loads(json.dumps(description))
+        if by_bundled and _is_relabelled(before["data"], now["data"]):
+            note(f"{run}: began with labels from other weights, and goes on with the bundled ones")
+            before |= {key: now[key] for key in ("data", "mix", "layout", "total_steps")}
+        if differences := _differences(before, now):
             raise ValueError(
                 f"{run}: holds a different run ({'; '.join(differences)}); use a new --out"
             )
@@ -49,6 +57,21 @@ def claim(run: Path, description: dict[str, Any]) -> None:
             if (run / name).exists():
                 raise ValueError(f"{run}: is not a run folder, and holds {name}; use a new --out")
     write_json(path, {"format_version": FORMAT_VERSION, **description})
+
+
+def _is_relabelled(before: list[dict[str, Any]], now: list[dict[str, Any]]) -> bool:
+    """Whether the same datasets have their poses or landmarks from other weights."""
+
+    def column(sources: list[dict[str, Any]], *keys: str) -> list[Any]:
+        return [source[key] for source in sources for key in keys]
+
+    def labellers(sources: list[dict[str, Any]]) -> list[str]:
+        built_in = [name for name in column(sources, "landmarks") if "built-in" in (name or "")]
+        return [*filter(None, column(sources, "teacher")), *built_in]
+
+    old, new = labellers(before), labellers(now)
+    is_same_data = column(before, "dataset", "protocol") == column(now, "dataset", "protocol")
+    return is_same_data and len(old) == len(new) and old != new
 
 
 def _differences(before: dict[str, Any], now: dict[str, Any]) -> list[str]:
