@@ -21,20 +21,10 @@ _COMMANDS = {
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status. Bad input is one line on stderr."""
     command, *arguments = (sys.argv[1:] if argv is None else argv) or ["--help"]
-    if command in ("-h", "--help"):
-        lines = "\n".join(f"  {name:<9}{purpose}" for name, purpose in _COMMANDS.items())
-        print(f"usage: hpe COMMAND [--help]\n\nHead pose estimation in JAX.\n\ncommands:\n{lines}")
-        return 0
-    if command == "--version":
-        print(version("hpe-jax"))
-        return 0
     # Image libraries would otherwise print their own account of a broken file before ours.
     os.environ.setdefault("OPENCV_LOG_LEVEL", "OFF")
     try:
-        if command not in _COMMANDS:
-            raise ValueError(f"unknown command {command!r}: choose from {', '.join(_COMMANDS)}")
-        module = f"{command}_" if keyword.iskeyword(command) else command
-        return import_module(f"hpe_jax.cli.{module}").main(arguments)
+        return _run(command, arguments)
     except BrokenPipeError:
         # The reader, such as `head`, has all it wants.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -45,3 +35,17 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         print("interrupted", file=sys.stderr)
         return 130
+
+
+def _run(command: str, arguments: Sequence[str]) -> int:
+    if command in ("-h", "--help"):
+        lines = "\n".join(f"  {name:<9}{purpose}" for name, purpose in _COMMANDS.items())
+        print(f"usage: hpe COMMAND [--help]\n\nHead pose estimation in JAX.\n\ncommands:\n{lines}")
+        return 0
+    if command == "--version":
+        print(version("hpe-jax"))
+        return 0
+    if command not in _COMMANDS:
+        raise ValueError(f"unknown command {command!r}: choose from {', '.join(_COMMANDS)}")
+    module = f"{command}_" if keyword.iskeyword(command) else command
+    return import_module(f"hpe_jax.cli.{module}").main(arguments)
