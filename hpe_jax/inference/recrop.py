@@ -164,7 +164,8 @@ def _mean_of_views(model: Model, pictures: list[np.ndarray], heads: Readings) ->
         for flip, zoom in _VIEWS
     ]
     both = read_crops(model, pictures * 2, np.concatenate(crops))
-    return _blend(*map(both.take, np.arange(2 * len(pictures)).reshape(2, -1)))
+    first, second = np.arange(2 * len(pictures)).reshape(2, -1)
+    return _blend(both.take(first), both.take(second))
 
 
 def _blend(a: Readings, b: Readings, weight: float = 1.0) -> Readings:
