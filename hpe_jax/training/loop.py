@@ -52,7 +52,8 @@ def run_steps(plan: Plan, first: Model, run: Path, checkpoints: Checkpoints) -> 
             state, loss = train_steps(state, block, step - start)
             losses.append(loss)
             bar.update(task, completed=step)
-            due, leaving = plan.due(step), is_preempted() and step < plan.steps
+            due = plan.due(step)
+            leaving = is_preempted(range(start + 1, step + 1)) and step < plan.steps
             # Hosts' clocks disagree, so only a lone one can save by the time.
             overdue = jax.process_count() == 1 and time.monotonic() - saved_at > _UNSAVED_SECONDS
             saving = due.save or leaving or (due.log and overdue)

@@ -95,7 +95,8 @@ def test_two_hosts_survive_a_kill_and_a_pre_emption_and_resume_on_four_devices(
     assert 0 not in statuses(hosts)
 
     reached = max(losses(tmp_path))
-    hosts = start(*arguments, hosts=2)
+    # Saving often keeps the run from ending while the hosts agree on a step to stop at.
+    hosts = start(*arguments, "--checkpoint-every", 10, hosts=2)
     wait_for_step(tmp_path, reached + 10, hosts)
     hosts[1].terminate()
     assert statuses(hosts) == [0, 0]
