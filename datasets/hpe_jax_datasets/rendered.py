@@ -8,6 +8,7 @@ from functools import partial
 from importlib.util import find_spec
 
 import numpy as np
+import tensorflow_datasets as tfds
 
 from hpe_jax.io.kinds import is_picture
 from hpe_jax.io.pictures import read_picture
@@ -21,6 +22,8 @@ _SCENES = 40
 class Rendered(HeadPoseBuilder):
     """168 pictures of each `.glb` avatar, from all sides, on any pictures that the folder holds."""
 
+    # Part of the cache's path: raise it when the pictures or their labels change.
+    VERSION = tfds.core.Version("1.1.0")
     TERMS = "rendered from the VALID avatars, Do et al. 2023; MIT"
 
     def samples(self) -> Iterator[Sample]:
