@@ -33,7 +33,7 @@ class Faces(Dataset):
         self.root, self.size = root, size
         views = sorted(root.glob("AFW/*.jpg"))
         self.views = [view for view in views if self._points_file(view).exists()]
-        self.paint = v2.Compose(
+        self.photometric = v2.Compose(
             [
                 v2.ColorJitter(brightness=0.2, contrast=0.3),
                 v2.ToImage(),
@@ -65,7 +65,9 @@ class Faces(Dataset):
             rotation = _FLIP @ rotation @ _FLIP
         if random.random() < 0.2:
             image = image.filter(ImageFilter.GaussianBlur(self.size * random.uniform(0.003, 0.015)))
-        pixels = self.paint(image).add_(torch.empty(3, 1, 1).uniform_(-0.08, 0.08)).clamp_(0, 1)
+        pixels = (
+            self.photometric(image).add_(torch.empty(3, 1, 1).uniform_(-0.08, 0.08)).clamp_(0, 1)
+        )
         return self.normalise(pixels), torch.from_numpy(rotation).float()
 
     def _points_file(self, view: Path) -> Path:

@@ -15,8 +15,8 @@ import numpy as np
 from hpe_jax.data.sources import open_dataset
 from hpe_jax.geometry.boxes import centre_of, size_of
 from hpe_jax.geometry.crop import CropRule, crop_transform, warp
-from hpe_jax.inference.detection import Detector
-from hpe_jax.inference.recrop import crops_round, read_crops
+from hpe_jax.inference.posing.detection import Detector
+from hpe_jax.inference.posing.refinement import crops_round, read_crops
 from hpe_jax.io.atomic import write_atomically
 from hpe_jax.io.kinds import is_picture
 from hpe_jax.io.pictures import as_picture, encode_picture

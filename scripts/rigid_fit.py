@@ -22,8 +22,8 @@ def main(model: str, data: str, landmarks: str, out: str) -> None:
     config, selection = load_config(model), Selection()
     if config.landmarks is None:
         sys.exit(f"{model}: reads no landmarks")
-    side = selection.side(selection.open(data)[0][0], train=False)
-    samples = with_inputs(side, config, [landmarks]).samples
+    split = selection.split(selection.open(data)[0][0], train=False)
+    samples = with_inputs(split, config, [landmarks]).samples
     fit = rotations.align(np.array(config.landmarks.mean_face), samples["landmarks"])
     wxyz = rotations.matrix_to_quaternion(samples["ray"] @ fit.rotation)
     rows = zip(samples["file"], *samples["box"].T, *np.asarray(wxyz).T, strict=True)

@@ -19,8 +19,8 @@ from hpe_jax.evaluation.metrics import pose_errors
 from hpe_jax.geometry.boxes import centre_of, size_of
 from hpe_jax.geometry.crop import inverse_transform, transform_rotation, warp
 from hpe_jax.inference import Estimator
-from hpe_jax.inference.export import export_onnx
-from hpe_jax.inference.recrop import crops_round, read_boxes
+from hpe_jax.inference.export.onnx_file import export_onnx
+from hpe_jax.inference.posing.refinement import crops_round, read_boxes
 from hpe_jax.io.kinds import is_picture
 
 

@@ -8,7 +8,7 @@ from typing import Annotated
 import tyro
 
 from hpe_jax.cli.parse import parse
-from hpe_jax.inference.export import export_onnx
+from hpe_jax.inference.export.onnx_file import export_onnx
 
 
 @dataclass(frozen=True)

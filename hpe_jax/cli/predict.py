@@ -9,7 +9,7 @@ import tyro
 
 from hpe_jax.cli.parse import parse
 from hpe_jax.cli.runtime import tune_process
-from hpe_jax.inference.files import Options, predict_files
+from hpe_jax.inference.files.predict import Options, predict_files
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from hpe_jax.cli.parse import Sources, parse
-from hpe_jax.data.augmentation import Augmentation, Framing, Paint
+from hpe_jax.data.augmentation import Augmentation, GeometricAugmentation, PhotometricAugmentation
 from hpe_jax.data.preview import write_preview
 from hpe_jax.evaluation.selection import Selection
 from hpe_jax.io.atomic import check_outputs
@@ -29,8 +29,8 @@ class Flags:
     augment: bool = False
     """Show the crops as training sees them, with the settings below."""
     selection: Selection = Selection()
-    framing: Framing = Framing()
-    paint: Paint = Paint()
+    geometric: GeometricAugmentation = GeometricAugmentation()
+    photometric: PhotometricAugmentation = PhotometricAugmentation()
 
 
 def main(arguments: Sequence[str]) -> int:
@@ -44,9 +44,9 @@ def main(arguments: Sequence[str]) -> int:
         asdict(flags.selection) | {"protocol": flags.selection.protocol or "all"}
     )
     (datasets,) = selection.open(flags.data)
-    shown = [selection.side(dataset, train=not dataset.has_poses).samples for dataset in datasets]
+    shown = [selection.split(dataset, train=not dataset.has_poses).samples for dataset in datasets]
     augmentation = Augmentation(
-        changed(flags.framing, {}, "preview"), changed(flags.paint, {}, "preview")
+        changed(flags.geometric, {}, "preview"), changed(flags.photometric, {}, "preview")
     )
     write_preview(
         shown, flags.out, augmentation if flags.augment else None, flags.count, flags.seed

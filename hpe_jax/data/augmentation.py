@@ -15,7 +15,7 @@ _LUMA = np.array([[0.299, 0.587, 0.114]])
 
 
 @dataclass(frozen=True)
-class Framing:
+class GeometricAugmentation:
     """Random changes to where each crop lies."""
 
     flip: Probability = 0.5
@@ -42,7 +42,7 @@ class Framing:
 
 
 @dataclass(frozen=True)
-class Search:
+class LocatingAugmentation:
     """Crops as a model meets them before it has found the head."""
 
     loose: Probability = 0.25
@@ -90,7 +90,7 @@ class Search:
 
 
 @dataclass(frozen=True)
-class Paint:
+class PhotometricAugmentation:
     """Random changes to each crop's pixels."""
 
     occlusion: Probability = 0.3
@@ -147,7 +147,7 @@ class Paint:
 
 
 @dataclass(frozen=True)
-class Cloud:
+class LandmarkAugmentation:
     """Random changes to each set of landmarks, as other faces and other detectors would make."""
 
     tumble: Probability = 0.0
@@ -165,7 +165,7 @@ class Cloud:
         self, points: np.ndarray, poses: np.ndarray, rng: np.random.Generator
     ) -> tuple[np.ndarray, np.ndarray]:
         """The changed (n, count, 3) points and their poses."""
-        if self == Cloud():
+        if self == LandmarkAugmentation():
             return points, poses
         count = len(points)
         # Quaternions near (0, 0, 0, 1) are small turns, and normal ones are uniform.
@@ -185,10 +185,10 @@ class Cloud:
 
 @dataclass(frozen=True)
 class Augmentation:
-    framing: Framing
-    paint: Paint | None = None
-    cloud: Cloud | None = None
-    search: Search | None = None
+    geometric: GeometricAugmentation
+    photometric: PhotometricAugmentation | None = None
+    landmark: LandmarkAugmentation | None = None
+    locating: LocatingAugmentation | None = None
 
     def crops(
         self,
@@ -201,6 +201,6 @@ class Augmentation:
     ) -> np.ndarray:
         """The painted crops of `rows`, as they would come out in the whole batch."""
         crops = samples.select(rows).crops(transforms[rows], size, onto)
-        if self.paint:
-            self.paint.apply(crops, rng, len(samples), rows)
+        if self.photometric:
+            self.photometric.apply(crops, rng, len(samples), rows)
         return crops

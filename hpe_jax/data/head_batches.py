@@ -7,7 +7,7 @@ from functools import cache
 
 import numpy as np
 
-from hpe_jax.data.augmentation import Augmentation, Search
+from hpe_jax.data.augmentation import Augmentation, LocatingAugmentation
 from hpe_jax.data.dataset import Dataset
 from hpe_jax.geometry.boxes import box_of, centre_of, size_of
 from hpe_jax.geometry.crop import (
@@ -19,7 +19,7 @@ from hpe_jax.geometry.crop import (
 )
 from hpe_jax.geometry.face68 import MIRROR
 from hpe_jax.geometry.head_box import head_box_of
-from hpe_jax.inference.recrop import read_boxes
+from hpe_jax.inference.posing.refinement import read_boxes
 from hpe_jax.models.detector import LARGEST, SMALLEST, STRIDE, cell_centres
 from hpe_jax.weights import Model
 from hpe_jax.weights.config import Batch, ModelConfig
@@ -57,17 +57,21 @@ def with_head_boxes(dataset: Dataset, locator: Model | None = None) -> Dataset:
 def reading_batch(
     samples: Dataset, config: ModelConfig, how: Augmentation, rng: np.random.Generator, rows: slice
 ) -> Batch:
-    """Crops with the true values of a `Reading`. Where there is no head, those are placeholders."""
+    """Crops with the true values of a `HeadPrediction`, or placeholders where there is no head."""
     assert config.picture and config.head_crop
-    search, has_heads, own = how.search or Search(), samples.has_heads, np.arange(len(samples))
-    is_stray, is_loose, twins = search.kinds(len(samples), rng, has_heads=has_heads)
+    locating, has_heads, own = (
+        how.locating or LocatingAugmentation(),
+        samples.has_heads,
+        np.arange(len(samples)),
+    )
+    is_stray, is_loose, twins = locating.kinds(len(samples), rng, has_heads=has_heads)
     samples = samples.select(np.minimum(twins, own))
     size, boxes = config.picture.image_size, samples["head_box"]
     squares = centre_of(boxes), config.head_crop * size_of(boxes).max(-1)
-    far = search.far_transforms(
-        *squares, size, rng, is_stray, how.framing.flip, has_heads=has_heads
+    far = locating.far_transforms(
+        *squares, size, rng, is_stray, how.geometric.flip, has_heads=has_heads
     )
-    near = how.framing.transforms(*squares, size, rng)
+    near = how.geometric.transforms(*squares, size, rng)
     transforms = np.where((is_stray | is_loose)[:, None, None], far, near)
     for row in np.flatnonzero(is_stray):
         # A stray crop that has landed on some head is put back on its own.
@@ -120,7 +124,7 @@ def finding_batch(
     centre = centre_of(boxes) + (is_close * own * samples.has_heads)[:, None] * rng.uniform(
         -0.4, 0.4, (count, 2)
     )
-    transforms = how.framing.transforms(centre, side, size, rng)
+    transforms = how.geometric.transforms(centre, side, size, rng)
     labels = [
         _cell_labels(*transform_squares(transform, heads), size // STRIDE)
         for transform, heads in zip(transforms[rows], samples["all_heads"][rows], strict=True)

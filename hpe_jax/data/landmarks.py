@@ -14,8 +14,8 @@ from hpe_jax.data.matching import match_rows
 from hpe_jax.geometry.boxes import box_of
 from hpe_jax.geometry.clouds import LandmarkInput, as_clouds, mean_face
 from hpe_jax.geometry.layouts import Layout
-from hpe_jax.inference.facemesh import FaceMesh
-from hpe_jax.inference.recrop import read_boxes
+from hpe_jax.inference.posing.facemesh import FaceMesh
+from hpe_jax.inference.posing.refinement import read_boxes
 from hpe_jax.io.cache import cached_array
 from hpe_jax.io.landmark_files import read_landmarks
 from hpe_jax.weights.folder import find_model, is_bundled, load_model

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from hpe_jax.geometry.boxes import overlap
+from hpe_jax.geometry.boxes import iou
 from hpe_jax.io.file_names import rows_by_picture
 
 # A box round a head overlaps the box round its face by about 0.35.
@@ -38,12 +38,12 @@ def match_rows(
                     "so its rows need x0, y0, x1, y1"
                 )
             raise ValueError(f"{where(rows[1])}: a duplicate row for {name}")
-        same = np.triu(overlap(given[:, None], given) > _SAME_BOX, 1)
+        same = np.triu(iou(given[:, None], given) > _SAME_BOX, 1)
         if same.any():
             raise ValueError(
                 f"{where(rows[same.any(0).argmax()])}: a duplicate row for a head in {name}"
             )
-        fit = overlap(boxes[samples][:, None], given)
+        fit = iou(boxes[samples][:, None], given)
         for sample, row in zip(*linear_sum_assignment(-fit), strict=True):
             if fit[sample, row] > _SAME_HEAD:
                 matches[samples[sample]] = rows[row]

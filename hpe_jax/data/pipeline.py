@@ -10,7 +10,7 @@ import grain
 import jax
 import numpy as np
 
-from hpe_jax.data.augmentation import Augmentation, Framing
+from hpe_jax.data.augmentation import Augmentation, GeometricAugmentation
 from hpe_jax.data.dataset import Dataset
 from hpe_jax.data.devices import host_rows
 from hpe_jax.data.head_batches import finding_batch, reading_batch
@@ -39,18 +39,18 @@ def load_batch(
     framed, rng = picture or PictureInput(), rng or np.random.default_rng(0)
     square, size = framed.crop_rule.squares(samples["box"]), framed.image_size
     if augmentation:
-        transforms = augmentation.framing.transforms(*square, size, rng)
+        transforms = augmentation.geometric.transforms(*square, size, rng)
     else:
         transforms = crop_transform(*square, size)
     batch = {}
     rotation = transform_rotation(transforms, samples.seen_rotations())
     if picture:
-        how = augmentation or Augmentation(Framing())
+        how = augmentation or Augmentation(GeometricAugmentation())
         batch["images"] = how.crops(samples, transforms, size, rng, rows)
     if landmarks:
         points = transform_landmarks(transforms, samples["landmarks"], landmarks.mirror)
-        if augmentation and augmentation.cloud:
-            points, rotation = augmentation.cloud.apply(points, rotation, rng)
+        if augmentation and augmentation.landmark:
+            points, rotation = augmentation.landmark.apply(points, rotation, rng)
         batch["landmarks"] = points[rows]
     return batch | {"rotation": rotation[rows].astype(np.float32)}
 

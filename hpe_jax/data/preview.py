@@ -11,7 +11,7 @@ from hpe_jax import rotations
 from hpe_jax.data.augmentation import Augmentation
 from hpe_jax.data.dataset import Dataset
 from hpe_jax.data.pipeline import load_batch
-from hpe_jax.inference.drawing import with_axes
+from hpe_jax.inference.drawing.overlay import with_axes
 from hpe_jax.io.atomic import write_atomically
 from hpe_jax.io.pose_tables import ANGLES
 from hpe_jax.weights import PictureInput

@@ -8,7 +8,7 @@ import numpy as np
 from hpe_jax import rotations
 from hpe_jax.data.dataset import Dataset
 from hpe_jax.geometry.boxes import box_of, centre_of, size_of
-from hpe_jax.inference.recrop import crops_round, read_crops
+from hpe_jax.inference.posing.refinement import crops_round, read_crops
 from hpe_jax.io.cache import cached_array
 from hpe_jax.weights import Model
 

@@ -65,14 +65,14 @@ def evaluate(
         ]
         check_outputs((folder / name for name in tables), inputs)
 
-    sides = [selection.side(dataset, train=False) for dataset in datasets]
+    splits = [selection.split(dataset, train=False) for dataset in datasets]
     scored = [
-        score_table(name, entry, sides, selection, frame)
+        score_table(name, entry, splits, selection, frame)
         if isinstance(entry, Table)
-        else score_model(name, entry, sides, selection, batch_size, detector if detect else None)
+        else score_model(name, entry, splits, selection, batch_size, detector if detect else None)
         for name, entry in zip(map(name_of, given), entries, strict=True)
     ]
-    results = Results(sides, scored)
+    results = Results(splits, scored)
     if folder:
         on_primary(lambda: _write(results, folder, tables))
     return results.metrics

@@ -14,7 +14,7 @@ from hpe_jax.data.matching import match_rows
 from hpe_jax.evaluation.located import detected, recropped
 from hpe_jax.evaluation.metrics import Errors, summarise
 from hpe_jax.evaluation.predict import errors_on, predict, with_inputs
-from hpe_jax.evaluation.protocols import PROTOCOLS, Side
+from hpe_jax.evaluation.protocols import PROTOCOLS, Split
 from hpe_jax.evaluation.selection import Selection
 from hpe_jax.inference import Estimator
 from hpe_jax.io.json_lines import read_json_lines
@@ -30,7 +30,7 @@ Frame = Literal["camera", "ray"]
 
 @dataclass(frozen=True)
 class Scored:
-    """One model's predictions for all samples, one side after the other. Missed ones are NaN."""
+    """One model's predictions for all samples, one split after the other. Missed ones are NaN."""
 
     name: str
     predicted: np.ndarray
@@ -73,7 +73,7 @@ def name_of(entry: Scorable) -> str:
 def score_model(
     name: str,
     model: Model,
-    sides: Sequence[Side],
+    splits: Sequence[Split],
     selection: Selection,
     batch_size: int,
     detector: str | None,
@@ -82,8 +82,8 @@ def score_model(
     if model.config.is_detector:
         raise ValueError(f"{name}: is a detector; score it with --detect --detector {name}")
     predicted, notes, origin = [], [], None
-    for side in sides:
-        samples = side.samples
+    for split in splits:
+        samples = split.samples
         if detector:
             poses, others = detected(Estimator(model, detector), samples)
             predicted.append(samples["ray"] @ poses)
@@ -91,28 +91,28 @@ def score_model(
                 f"no boxes were given for {samples.source}: the missed heads were not found, "
                 f"and {others} other finds match no label"
             )
-        elif model.config.head_crop and not side.protocol.crop:
+        elif model.config.head_crop and not split.protocol.crop:
             predicted.append(samples["ray"] @ recropped(model, samples))
         else:
-            side = with_inputs(side, model.config, selection.landmarks)
-            predicted.append(predict(model, side, batch_size))
-            origin = side.samples.landmark_origin
+            split = with_inputs(split, model.config, selection.landmarks)
+            predicted.append(predict(model, split, batch_size))
+            origin = split.samples.landmark_origin
     if origin == OWN:
         notes.append(
             "an oracle figure: the landmarks are the dataset's own, made together with its poses, "
             "so it is not comparable with figures on detected landmarks or on pictures"
         )
-    if seen := sum(_seen_in_training(model.config.training, side) for side in sides):
+    if seen := sum(_seen_in_training(model.config.training, split) for split in splits):
         notes.append(f"the model was trained or validated on {seen} of these samples")
     log = [] if is_bundled(name) else read_json_lines(Path(name).expanduser() / RUN_LOG)
-    return Scored(name, np.concatenate(predicted), errors_on(sides, predicted), notes, origin, log)
+    return Scored(name, np.concatenate(predicted), errors_on(splits, predicted), notes, origin, log)
 
 
 def score_table(
-    name: str, table: Table, sides: Sequence[Side], selection: Selection, frame: Frame
+    name: str, table: Table, splits: Sequence[Split], selection: Selection, frame: Frame
 ) -> Scored:
     # Matching against whole datasets keeps a base name from looking unique when it is not.
-    wholes = [side.samples.whole() for side in sides]
+    wholes = [split.samples.whole() for split in splits]
     files = [file for whole in wholes for file in whole["file"]]
     boxes = np.concatenate([whole["box"] for whole in wholes])
     # A row without a pose says only that the head was missed, and needs no box.
@@ -134,15 +134,15 @@ def score_table(
             f"{table.path}: no row with a pose names a picture of the data, such as {files[0]}"
         )
     per_whole = np.split(np.append(given, -1)[matches], np.cumsum([len(whole) for whole in wholes]))
-    rows = [part[side.samples.rows] for part, side in zip(per_whole, sides, strict=False)]
+    rows = [part[split.samples.rows] for part, split in zip(per_whole, splits, strict=False)]
 
     def read_as(poses: np.ndarray, frame: Frame) -> Scored:
         padded = np.concatenate([poses, np.full((1, 3, 3), np.nan, poses.dtype)])
         predicted = [
-            side.samples["ray"] @ padded[part] if frame == "ray" else padded[part]
-            for side, part in zip(sides, rows, strict=True)
+            split.samples["ray"] @ padded[part] if frame == "ray" else padded[part]
+            for split, part in zip(splits, rows, strict=True)
         ]
-        return Scored(name, np.concatenate(predicted), errors_on(sides, predicted), [])
+        return Scored(name, np.concatenate(predicted), errors_on(splits, predicted), [])
 
     scored = read_as(poses, frame)
     if stray := len(given) - int((matches >= 0).sum()):
@@ -162,12 +162,12 @@ def score_table(
     return scored
 
 
-def _seen_in_training(training: dict[str, Any], side: Side) -> int:
-    whole, seen = side.samples.whole(), np.zeros(len(side.samples), bool)
+def _seen_in_training(training: dict[str, Any], split: Split) -> int:
+    whole, seen = split.samples.whole(), np.zeros(len(split.samples), bool)
     while training:
         for source in training.get("data", []):
             protocol = PROTOCOLS.get(source.get("protocol"))
             if protocol and protocol.train and source.get("dataset") == whole.identity:
-                seen |= np.isin(side.samples.rows, protocol.train(whole).rows)
+                seen |= np.isin(split.samples.rows, protocol.train(whole).rows)
         training = training.get("init", {})
     return int(seen.sum())

@@ -7,9 +7,9 @@ from scipy.optimize import linear_sum_assignment
 
 from hpe_jax.data.dataset import Dataset
 from hpe_jax.data.head_batches import with_head_boxes
-from hpe_jax.geometry.boxes import overlap
+from hpe_jax.geometry.boxes import iou
 from hpe_jax.inference import Estimator
-from hpe_jax.inference.recrop import read_boxes
+from hpe_jax.inference.posing.refinement import read_boxes
 from hpe_jax.io.ahead import read_ahead
 from hpe_jax.io.progress import progress_bar
 from hpe_jax.weights import Model
@@ -33,9 +33,7 @@ def detected(estimator: Estimator, samples: Dataset) -> tuple[np.ndarray, int]:
     with progress_bar() as bar:
         for rows in bar.track(rows_of.values(), description=samples.source):
             heads = estimator(next(pictures))
-            fit = overlap(
-                labelled[rows][:, None], np.reshape([head.box for head in heads], (-1, 4))
-            )
+            fit = iou(labelled[rows][:, None], np.reshape([head.box for head in heads], (-1, 4)))
             pairs = [
                 p for p in zip(*linear_sum_assignment(-fit), strict=True) if fit[p] > _SAME_HEAD
             ]

@@ -10,24 +10,24 @@ from hpe_jax.data.devices import on_every_host, to_devices
 from hpe_jax.data.landmarks import has_landmarks, screened, with_landmarks
 from hpe_jax.data.pipeline import ordered_batches
 from hpe_jax.evaluation.metrics import METRICS, Errors, pose_errors
-from hpe_jax.evaluation.protocols import Side
+from hpe_jax.evaluation.protocols import Split
 from hpe_jax.io.progress import progress_bar
 from hpe_jax.weights import Model, ModelConfig
 
 
-def with_inputs(side: Side, config: ModelConfig, landmarks: Sequence[str]) -> Side:
+def with_inputs(split: Split, config: ModelConfig, landmarks: Sequence[str]) -> Split:
     """The side with the landmarks that the model reads, from these sources, if it reads any."""
     if config.landmarks is None:
-        return side
-    samples = with_landmarks(side.samples, landmarks, config.landmarks.layout)
-    return side._replace(samples=screened(samples, config.landmarks))
+        return split
+    samples = with_landmarks(split.samples, landmarks, config.landmarks.layout)
+    return split._replace(samples=screened(samples, config.landmarks))
 
 
-def predict(model: Model, side: Side, batch_size: int) -> np.ndarray:
+def predict(model: Model, split: Split, batch_size: int) -> np.ndarray:
     """The (n, 3, 3) pose of every sample in the camera's frame; NaN where landmarks are missing."""
-    samples, config = side.samples, model.config
-    if side.protocol.crop and config.picture:
-        config = replace(config, picture=config.picture.with_crop(side.protocol.crop))
+    samples, config = split.samples, model.config
+    if split.protocol.crop and config.picture:
+        config = replace(config, picture=config.picture.with_crop(split.protocol.crop))
     # Every batch is padded to one size that the devices divide, so that one compilation serves.
     size = -(-min(batch_size, len(samples)) // jax.device_count()) * jax.device_count()
     model.tensors = to_devices(model.tensors)
@@ -44,10 +44,10 @@ def predict(model: Model, side: Side, batch_size: int) -> np.ndarray:
     return predicted
 
 
-def errors_on(sides: Sequence[Side], predictions: Sequence[np.ndarray]) -> Errors:
-    """The errors of each side's predictions, one side after the other."""
+def errors_on(splits: Sequence[Split], predictions: Sequence[np.ndarray]) -> Errors:
+    """The errors of each split's predictions, one split after the other."""
     parts = [
-        pose_errors(predicted, side.samples["rotation"], frontal=side.frontal)
-        for side, predicted in zip(sides, predictions, strict=True)
+        pose_errors(predicted, split.samples["rotation"], frontal=split.frontal)
+        for split, predicted in zip(splits, predictions, strict=True)
     ]
     return {metric: np.concatenate([part[metric] for part in parts]) for metric in METRICS}

@@ -32,7 +32,7 @@ class Protocol:
     """Whether near copies of test samples are on the training side."""
 
 
-class Side(NamedTuple):
+class Split(NamedTuple):
     """The samples on one side of a protocol."""
 
     samples: Dataset

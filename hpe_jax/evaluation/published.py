@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from hpe_jax.evaluation.protocols import Side
+from hpe_jax.evaluation.protocols import Split
 
 SOURCE = "Hempel, Abdelrahman and Al-Hamadi, IEEE TIP 2024"
 
@@ -54,11 +54,11 @@ _FIGURES: dict[str, tuple[set[str], int | None, list[dict[str, Any]]]] = {
 }
 
 
-def published_for(sides: Sequence[Side]) -> list[dict[str, Any]]:
+def published_for(splits: Sequence[Split]) -> list[dict[str, Any]]:
     """The figures for the same protocol and data, if there are any."""
-    protocol, *others = {side.protocol.name for side in sides}
+    protocol, *others = {split.protocol.name for split in splits}
     if others or protocol not in _FIGURES:
         return []
     datasets, count, figures = _FIGURES[protocol]
-    same = {side.samples.name for side in sides} == datasets
-    return figures if same and count in (None, sum(len(side.samples) for side in sides)) else []
+    same = {split.samples.name for split in splits} == datasets
+    return figures if same and count in (None, sum(len(split.samples) for split in splits)) else []

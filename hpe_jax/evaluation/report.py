@@ -13,7 +13,7 @@ from hpe_jax.evaluation.entries import Scored
 from hpe_jax.evaluation.published import SOURCE
 from hpe_jax.evaluation.results import Results
 from hpe_jax.geometry.crop import CropRule
-from hpe_jax.inference.drawing import with_axes
+from hpe_jax.inference.drawing.overlay import with_axes
 from hpe_jax.io.pictures import encode_picture
 from hpe_jax.weights import PictureInput
 
@@ -43,7 +43,7 @@ figure { margin: 0 }
 
 
 def report_page(results: Results) -> str:
-    title = escape("Head pose on " + ", ".join(side.samples.name for side in results.sides))
+    title = escape("Head pose on " + ", ".join(split.samples.name for split in results.splits))
     body = "\n".join(
         [*_setting(results), *_scores(results), *_charts(results), *_worst_cases(results)]
     )
@@ -103,12 +103,12 @@ def _scores(results: Results) -> Iterator[str]:
             "Below zero is better. An interval that spans zero shows no difference.",
         )
         yield _table(rows("minus_first")[1:], _MAIN)
-    if len(results.sides) > 1:
+    if len(results.splits) > 1:
         yield _heading("By dataset", "")
         parts = [
-            (f"{label}, {escape(side.samples.source)}", scores)
+            (f"{label}, {escape(split.samples.source)}", scores)
             for label, each in rows("by_data")
-            for side, scores in zip(results.sides, each, strict=True)
+            for split, scores in zip(results.splits, each, strict=True)
         ]
         yield _table(parts, _MAIN)
     yield _heading(
@@ -174,9 +174,9 @@ def _worst_cases(results: Results) -> Iterator[str]:
 
 
 def _case(results: Results, model: Scored, row: int) -> str:
-    side = results.side_of[row]
-    samples, protocol = results.sides[side]
-    sample = samples.select(np.array([row - np.searchsorted(results.side_of, side)]))
+    split = results.split_of[row]
+    samples, protocol = results.splits[split]
+    sample = samples.select(np.array([row - np.searchsorted(results.split_of, split)]))
     view = PictureInput(image_size=160).with_crop(protocol.crop or CropRule(1.9))
     crop = np.zeros((160, 160, 3), np.uint8)
     if sample.has_pictures:

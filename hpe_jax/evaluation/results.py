@@ -11,7 +11,7 @@ from hpe_jax import rotations
 from hpe_jax.evaluation.bootstrap import intervals
 from hpe_jax.evaluation.entries import Scored
 from hpe_jax.evaluation.metrics import Errors, scoring_angles, summarise
-from hpe_jax.evaluation.protocols import Side
+from hpe_jax.evaluation.protocols import Split
 from hpe_jax.evaluation.published import published_for
 from hpe_jax.io.pose_tables import ANGLES, BOX, QUATERNION
 from hpe_jax.io.tables import format_rows
@@ -19,23 +19,24 @@ from hpe_jax.io.tables import format_rows
 
 @dataclass(frozen=True)
 class Results:
-    """Arrays here have a row for every sample, one side after the other."""
+    """Arrays here have a row for every sample, one split after the other."""
 
-    sides: Sequence[Side]
+    splits: Sequence[Split]
     models: Sequence[Scored]
 
     def column(self, name: str) -> np.ndarray:
-        return np.concatenate([side.samples[name] for side in self.sides])
+        return np.concatenate([split.samples[name] for split in self.splits])
 
     @cached_property
-    def side_of(self) -> np.ndarray:
-        return np.repeat(np.arange(len(self.sides)), [len(side.samples) for side in self.sides])
+    def split_of(self) -> np.ndarray:
+        return np.repeat(np.arange(len(self.splits)), [len(split.samples) for split in self.splits])
 
     @cached_property
     def groups(self) -> np.ndarray:
         """A number for each photo, person or sequence."""
         return (
-            np.unique(self.column("group"), return_inverse=True)[1] * len(self.sides) + self.side_of
+            np.unique(self.column("group"), return_inverse=True)[1] * len(self.splits)
+            + self.split_of
         )
 
     @cached_property
@@ -46,14 +47,16 @@ class Results:
     @cached_property
     def facing(self) -> np.ndarray:
         """Whether the nose points to the camera's side of the head."""
-        return np.concatenate([side.samples.seen_rotations()[:, 2, 2] > 0 for side in self.sides])
+        return np.concatenate(
+            [split.samples.seen_rotations()[:, 2, 2] > 0 for split in self.splits]
+        )
 
     def angles(self, matrices: np.ndarray) -> np.ndarray:
         """Yaw, pitch and roll as they are scored."""
         return np.concatenate(
             [
-                scoring_angles(matrices[self.side_of == i], side.frontal)
-                for i, side in enumerate(self.sides)
+                scoring_angles(matrices[self.split_of == i], split.frontal)
+                for i, split in enumerate(self.splits)
             ]
         )
 
@@ -72,14 +75,14 @@ class Results:
                 "digest": samples.digest(),
                 "notes": list(samples.notes),
             }
-            for samples, protocol in self.sides
+            for samples, protocol in self.splits
         ]
         return {
             **models[0],
-            "protocol": " + ".join(dict.fromkeys(side.protocol.name for side in self.sides)),
-            "leaks": any(side.protocol.leaks for side in self.sides),
+            "protocol": " + ".join(dict.fromkeys(split.protocol.name for split in self.splits)),
+            "leaks": any(split.protocol.leaks for split in self.splits),
             "data": data,
-            "published": published_for(self.sides),
+            "published": published_for(self.splits),
             "models": models,
         }
 
@@ -108,7 +111,7 @@ class Results:
             "from_front": summarise(_part(errors, self.facing)),
             "from_behind": summarise(_part(errors, ~self.facing)),
             "by_data": [
-                summarise(_part(errors, self.side_of == i)) for i in range(len(self.sides))
+                summarise(_part(errors, self.split_of == i)) for i in range(len(self.splits))
             ],
         }
         if len(self.models) > 1:

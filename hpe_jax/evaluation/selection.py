@@ -8,7 +8,7 @@ from hpe_jax.data.dataset import Dataset
 from hpe_jax.data.landmarks import OWN
 from hpe_jax.data.matching import match_rows
 from hpe_jax.data.sources import Source, open_datasets
-from hpe_jax.evaluation.protocols import DEFAULT_PROTOCOLS, PROTOCOLS, Protocol, Side
+from hpe_jax.evaluation.protocols import DEFAULT_PROTOCOLS, PROTOCOLS, Protocol, Split
 from hpe_jax.geometry.boxes import is_proper, size_of
 from hpe_jax.io.pose_tables import boxes_in, read_file_table
 from hpe_jax.io.settings import Amount, convert
@@ -55,7 +55,7 @@ class Selection:
             raise ValueError(f"protocol {self.protocol} is for {' and '.join(names)} only")
         return opened
 
-    def side(self, dataset: Dataset, *, train: bool) -> Side:
+    def split(self, dataset: Dataset, *, train: bool) -> Split:
         """One side of the protocol, or of the dataset's default if the protocol is not for it."""
         protocol = PROTOCOLS[DEFAULT_PROTOCOLS.get(dataset.name, "all")]
         if self.protocol and dataset.name in (self._named().datasets or [dataset.name]):
@@ -78,7 +78,7 @@ class Selection:
             raise ValueError(
                 f"{dataset.source}: protocol {protocol.name}{limit} leaves nothing to {purpose}"
             )
-        return Side(samples, protocol)
+        return Split(samples, protocol)
 
     def _named(self) -> Protocol:
         return PROTOCOLS[str(self.protocol).lower()]

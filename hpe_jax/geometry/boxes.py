@@ -31,19 +31,19 @@ def is_proper(boxes: np.ndarray) -> np.ndarray:
     return np.asarray(np.isfinite(boxes).all(-1) & (boxes[..., 2:] > boxes[..., :2]).all(-1))
 
 
-def overlap(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+def iou(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """Intersection over union. Leading axes broadcast."""
     sides = np.minimum(a[..., 2:], b[..., 2:]) - np.maximum(a[..., :2], b[..., :2])
     both = sides.clip(0).prod(-1)
     return both / (size_of(a).prod(-1) + size_of(b).prod(-1) - both)
 
 
-def distinct(boxes: np.ndarray, most_overlap: float) -> np.ndarray:
+def non_maximum_suppression(boxes: np.ndarray, most_iou: float) -> np.ndarray:
     """Which boxes are kept if each one that is kept drops the later ones that it overlaps."""
     kept = np.ones(len(boxes), bool)
     for index in range(len(boxes) - 1):
         if kept[index]:
-            kept[index + 1 :] &= overlap(boxes[index], boxes[index + 1 :]) <= most_overlap
+            kept[index + 1 :] &= iou(boxes[index], boxes[index + 1 :]) <= most_iou
     return kept
 
 

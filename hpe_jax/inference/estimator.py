@@ -12,12 +12,18 @@ from flax import nnx
 from hpe_jax.geometry.boxes import box_of, is_proper, is_within
 from hpe_jax.geometry.camera import Lens
 from hpe_jax.geometry.clouds import as_clouds
-from hpe_jax.inference.batching import PICTURE_BATCHES, in_batches
-from hpe_jax.inference.cloud_reader import read_clouds
-from hpe_jax.inference.detection import DETECT_SIZE, MOST_HEADS, Detector, OwnDetector, find_heads
-from hpe_jax.inference.recrop import Readings, read_boxes
+from hpe_jax.inference.posing.batching import PICTURE_BATCHES, in_batches
+from hpe_jax.inference.posing.detection import (
+    DETECT_SIZE,
+    MOST_HEADS,
+    Detector,
+    OwnDetector,
+    find_heads,
+)
+from hpe_jax.inference.posing.from_landmarks import read_clouds
+from hpe_jax.inference.posing.refinement import Predictions, read_boxes
 from hpe_jax.inference.results import Frame, Head, Poses, heads_of
-from hpe_jax.inference.tracking import Tracker
+from hpe_jax.inference.tracking.tracker import Tracker
 from hpe_jax.io.pictures import as_picture, read_reduced
 from hpe_jax.weights import Model, load_model
 from hpe_jax.weights.folder import DEFAULT_DETECTOR, DEFAULT_MODEL
@@ -84,7 +90,7 @@ class Estimator:
         if self.relocates:
             found = self._posed(read_boxes(self.locator, [pixels] * len(boxes), boxes), pixels)
         else:
-            found = Readings.of_poses(self._rotations(pixels, boxes), boxes)
+            found = Predictions.of_poses(self._rotations(pixels, boxes), boxes)
         return heads_of(found, camera, boxes)
 
     def track(
@@ -162,7 +168,7 @@ class Estimator:
         # The smallest head that the detector finds then has 60 px.
         return read_reduced(Path(image).expanduser().read_bytes(), image, 5 * self._detect_size)
 
-    def _posed(self, found: Readings, pixels: np.ndarray) -> Readings:
+    def _posed(self, found: Predictions, pixels: np.ndarray) -> Predictions:
         """The located heads with this model's poses."""
         if self.model is self.locator or not len(found.box):
             return found

@@ -9,8 +9,8 @@ from hpe_jax import rotations
 from hpe_jax.geometry.boxes import centre_of, size_of
 from hpe_jax.geometry.camera import ray_rotation
 from hpe_jax.geometry.head_box import HEAD_METRES
-from hpe_jax.inference.batching import in_batches
-from hpe_jax.inference.recrop import Readings
+from hpe_jax.inference.posing.batching import in_batches
+from hpe_jax.inference.posing.refinement import Predictions
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,7 +69,7 @@ class Poses:
 
 
 def heads_of(
-    found: Readings,
+    found: Predictions,
     camera: np.ndarray | None,
     boxes: np.ndarray | None = None,
     tracks: list[int] | None = None,

@@ -34,7 +34,7 @@ class CompactConfig:
     """The side of the crop that the model reads best, as a multiple of the head's box."""
 
 
-class Reading(NamedTuple):
+class HeadPrediction(NamedTuple):
     """Lengths are in sides of the crop, and positions are from its middle."""
 
     rotation: Float[Array, "batch 3 3"]
@@ -69,7 +69,7 @@ class CompactNet(nnx.Module):
         self,
         images: Float[Array, "batch size size 3"],
         as_matrix: Callable[[Array], Array] = to_matrix,
-    ) -> Reading:
+    ) -> HeadPrediction:
         maps = self.backbone.feature_maps(images)
         layout = nnx.relu(self.layout_norm(self.layout(maps))).reshape(maps.shape[0], -1)
         # Adam moves each weight at one pace, so the many cells are scaled to move no faster.
@@ -85,7 +85,7 @@ class CompactNet(nnx.Module):
         )
         origin = jnp.concatenate([centre, -turned[..., 2:].mean(1)], -1)
         error = _TYPICAL_ERROR_DEG * jnp.exp(extras[:, 4])
-        return Reading(rotation, centre, side, turned + origin[:, None], extras[:, 3], error)
+        return HeadPrediction(rotation, centre, side, turned + origin[:, None], extras[:, 3], error)
 
     def __call__(self, images: Float[Array, "batch size size 3"]) -> Float[Array, "batch 3 3"]:
         return self.read(images).rotation

@@ -25,7 +25,7 @@ class DetectorConfig:
     """Channels in the first layer; later ones have two and three times as many."""
 
 
-class Finds(NamedTuple):
+class Detections(NamedTuple):
     """For each cell: whether a head is centred near it, and that head's box in pixels."""
 
     logit: Float[Array, "batch rows columns"]
@@ -58,12 +58,12 @@ class HeadDetector(nnx.Module):
             rngs=rngs,
         )
 
-    def __call__(self, images: Float[Array, "batch height width 3"]) -> Finds:
+    def __call__(self, images: Float[Array, "batch height width 3"]) -> Detections:
         fine = self.fine(nnx.relu(self.stem_norm(self.stem(images))))
         both = nnx.relu(fine + self.coarse(fine).repeat(2, 1).repeat(2, 2))
         out = self.head(nnx.relu(self.mix_norm(self.mix(both))).astype(jnp.float32))
         centre = cell_centres(*out.shape[1:3])[None] + STRIDE * out[..., 1:3]
-        return Finds(out[..., 0], centre, (SMALLEST * LARGEST) ** 0.5 * jnp.exp(out[..., 3]))
+        return Detections(out[..., 0], centre, (SMALLEST * LARGEST) ** 0.5 * jnp.exp(out[..., 3]))
 
 
 def cell_centres(rows: int, columns: int) -> np.ndarray:

@@ -22,7 +22,7 @@ from hpe_jax.training.loop import run_steps
 from hpe_jax.training.plan import Plan
 from hpe_jax.training.recipes import Recipe, find_recipe
 from hpe_jax.training.run_folder import claim, locked
-from hpe_jax.training.splits import split
+from hpe_jax.training.run_splits import hold_out
 from hpe_jax.weights import Model, ModelConfig, load_imagenet, load_model
 from hpe_jax.weights.config import OwnNetwork
 from hpe_jax.weights.folder import is_bundled, load_config
@@ -73,23 +73,26 @@ def train(
     parent = load_config(init) if init else None
 
     datasets, watched = selection.open(data, eval_data)
-    sides = [labelled(selection.side(d, train=True), recipe, teacher) for d in datasets]
-    landmarks = landmark_input(recipe, parent, sides, selection.landmarks)
+    splits = [labelled(selection.split(d, train=True), recipe, teacher) for d in datasets]
+    landmarks = landmark_input(recipe, parent, splits, selection.landmarks)
     config = ModelConfig(recipe.network, recipe.picture, landmarks)
-    splits = split(
-        [for_training(side, config, selection.landmarks) for side in sides],
+    run_splits = hold_out(
+        [for_training(split, config, selection.landmarks) for split in splits],
         recipe.fitting.validation_fraction,
         mix,
-        [with_inputs(selection.side(d, train=False), config, selection.landmarks) for d in watched],
+        [
+            with_inputs(selection.split(d, train=False), config, selection.landmarks)
+            for d in watched
+        ],
     )
-    plan = Plan(recipe, splits)
+    plan = Plan(recipe, run_splits)
 
-    origin = {"recipe": recipe.name, "data": splits.describe(), "settings": recipe.settings()}
+    origin = {"recipe": recipe.name, "data": run_splits.describe(), "settings": recipe.settings()}
     config = replace(config, training=origin | ({"init": parent.training} if parent else {}))
     first = _first_model(recipe, config, init, network)
     run = Path(out).expanduser()
     how = {
-        "mix": splits.weights,
+        "mix": run_splits.weights,
         "init": init and os.path.normpath(init),
         "layout": landmarks and asdict(landmarks.layout),
         "total_steps": plan.steps,
@@ -113,7 +116,10 @@ def starting_recipe(name: str, init: PathLike | None) -> Recipe:
     if init is None:
         return recipe
     config = load_config(init)
-    if (bool(config.picture), bool(config.landmarks)) != (bool(recipe.picture), bool(recipe.cloud)):
+    if (bool(config.picture), bool(config.landmarks)) != (
+        bool(recipe.picture),
+        bool(recipe.landmark),
+    ):
         trained_by = config.training.get("recipe", "6drepnet")
         raise ValueError(
             f"{init}: reads other inputs than recipe {recipe.name} gives; use {trained_by}"
@@ -124,15 +130,15 @@ def starting_recipe(name: str, init: PathLike | None) -> Recipe:
 def _first_model(
     recipe: Recipe, config: ModelConfig, init: PathLike | None, own: nnx.Module | None
 ) -> Model:
-    outline = Model(config, own).outline
+    abstract = Model(config, own).abstract
     if init is not None:
-        return Model(config, own, load_model(init, outline).tensors)
+        return Model(config, own, load_model(init, abstract).tensors)
     if own is not None:
         return Model(config, own)
     pretrained, given = recipe.fitting.pretrained, {}
-    if isinstance(outline, SixDRepNet | CompactNet) and pretrained.lower() != "none":
+    if isinstance(abstract, SixDRepNet | CompactNet) and pretrained.lower() != "none":
         backbone = load_imagenet(
-            outline.backbone, None if pretrained.lower() == "imagenet" else pretrained
+            abstract.backbone, None if pretrained.lower() == "imagenet" else pretrained
         )
         given = {f"backbone.{name}": tensor for name, tensor in tensors_of(backbone).items()}
 

@@ -11,7 +11,7 @@ import numpy as np
 from hpe_jax.data.devices import on_primary
 from hpe_jax.evaluation.metrics import summarise
 from hpe_jax.evaluation.predict import errors_on, predict
-from hpe_jax.evaluation.protocols import Side
+from hpe_jax.evaluation.protocols import Split
 from hpe_jax.training.plan import Plan
 from hpe_jax.weights import Model, save_model
 from hpe_jax.weights.tensors import Tensors
@@ -39,16 +39,18 @@ class Best:
             origin = model.config.training | {"step": step, "val_geodesic": score}
             # A copy, since the next step reuses this memory.
             copy = {name: np.array(tensor) for name, tensor in tensors.items()}
-            self._unsaved = Model(replace(model.config, training=origin), model.outline, copy)
+            self._unsaved = Model(replace(model.config, training=origin), model.abstract, copy)
         return figures
 
     def save(self, folder: Path) -> None:
         model, self._unsaved = self._unsaved, None
         on_primary(lambda: save_model(model, folder) if model else None)
 
-    def _figures(self, prefix: str, sides: Sequence[Side]) -> dict[str, Any]:
-        if not sides:
+    def _figures(self, prefix: str, splits: Sequence[Split]) -> dict[str, Any]:
+        if not splits:
             return {}
         size = self._plan.recipe.fitting.batch_size
-        scores = summarise(errors_on(sides, [predict(self._model, side, size) for side in sides]))
+        scores = summarise(
+            errors_on(splits, [predict(self._model, split, size) for split in splits])
+        )
         return {f"{prefix}_{name}": scores[name] for name in _LOGGED}

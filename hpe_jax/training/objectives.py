@@ -8,8 +8,8 @@ import optax
 from jax import Array
 
 from hpe_jax import rotations
-from hpe_jax.models.compact import Reading
-from hpe_jax.models.detector import Finds
+from hpe_jax.models.compact import HeadPrediction
+from hpe_jax.models.detector import Detections
 from hpe_jax.models.losses import Loss, pose_loss
 from hpe_jax.weights.config import Batch, ModelConfig
 
@@ -22,7 +22,7 @@ def objective(loss: Loss, config: ModelConfig, network: Any, batch: Batch) -> Ar
     return pose_loss(loss, config.regress(network, batch), batch["rotation"])
 
 
-def _reading_loss(loss: Loss, reading: Reading, batch: Batch) -> Array:
+def _reading_loss(loss: Loss, reading: HeadPrediction, batch: Batch) -> Array:
     """Lengths are measured in heads, so that a head counts the same at any zoom."""
     true, side = batch["rotation"], batch["side"]
     pose = jax.vmap(lambda ours, label: pose_loss(loss, ours[None], label[None]))(
@@ -34,9 +34,11 @@ def _reading_loss(loss: Loss, reading: Reading, batch: Batch) -> Array:
     # The likelihood of an exponential distribution, which is greatest at the mean error.
     error = jnp.degrees(jax.lax.stop_gradient(rotations.geodesic_distance(reading.rotation, true)))
     # A model is nearer to its teacher than to the truth, so a teacher's labels do not count.
-    surprise = (error / reading.error_deg + jnp.log(reading.error_deg)) * batch["is_measured"]
+    negative_log_likelihood = (error / reading.error_deg + jnp.log(reading.error_deg)) * batch[
+        "is_measured"
+    ]
     trust = jnp.where(batch["is_measured"], 1, 0.5)
-    of_head = trust * (pose + 4 * points) + centre + 0.4 * size + 0.05 * surprise
+    of_head = trust * (pose + 4 * points) + centre + 0.4 * size + 0.05 * negative_log_likelihood
     of_head += 0.7 * disagreement(reading.rotation, batch)
     presence = optax.sigmoid_binary_cross_entropy(reading.head_logit, batch["is_head"])
     return (batch["is_head"] * of_head + 0.25 * presence).mean()
@@ -54,7 +56,7 @@ def disagreement(poses: Array, batch: Batch) -> Array:
     return rotations.geodesic_distance(errors, errors[twins]) * (batch["to_twin"] != 0)
 
 
-def _finding_loss(finds: Finds, batch: Batch) -> Array:
+def _finding_loss(finds: Detections, batch: Batch) -> Array:
     """The focal loss of the cells that count, and the error of the boxes of those on a head."""
     on_head, side = batch["on_head"], batch["side"]
     focal = optax.sigmoid_focal_loss(finds.logit, on_head, gamma=1.5) * batch["counts"]

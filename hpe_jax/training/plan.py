@@ -11,7 +11,7 @@ import jax
 from hpe_jax.data.devices import host_rows
 from hpe_jax.data.pipeline import TrainingBatches
 from hpe_jax.training.recipes import Recipe
-from hpe_jax.training.splits import Splits
+from hpe_jax.training.run_splits import RunSplits
 from hpe_jax.weights import ModelConfig
 
 
@@ -26,11 +26,11 @@ class Plan:
     """A recipe with its data."""
 
     recipe: Recipe
-    splits: Splits
+    splits: RunSplits
 
     @cached_property
     def steps_per_epoch(self) -> int:
-        samples = sum(len(side.samples) for side in self.splits.training)
+        samples = sum(len(split.samples) for split in self.splits.training)
         return math.ceil(samples / self.recipe.fitting.batch_size)
 
     @property
@@ -39,8 +39,8 @@ class Plan:
 
     def describe(self) -> str:
         training, validation = (
-            sum(len(side.samples) for side in sides)
-            for sides in (self.splits.training, self.splits.validation)
+            sum(len(split.samples) for split in splits)
+            for splits in (self.splits.training, self.splits.validation)
         )
         return (
             f"{self.steps} steps of {self.recipe.name} on "
@@ -61,7 +61,7 @@ class Plan:
         return (step for step in range(start + 1, stop + 1) if step == stop or self.due(step).log)
 
     def batches(self, config: ModelConfig) -> TrainingBatches:
-        fitting, sources = self.recipe.fitting, [side.samples for side in self.splits.training]
+        fitting, sources = self.recipe.fitting, [split.samples for split in self.splits.training]
         return TrainingBatches(
             sources,
             self.splits.weights,

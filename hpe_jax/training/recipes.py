@@ -4,7 +4,13 @@ from dataclasses import asdict, dataclass, fields, is_dataclass, replace
 from difflib import get_close_matches
 from typing import Any, Literal, Self
 
-from hpe_jax.data.augmentation import Augmentation, Cloud, Framing, Paint, Search
+from hpe_jax.data.augmentation import (
+    Augmentation,
+    GeometricAugmentation,
+    LandmarkAugmentation,
+    LocatingAugmentation,
+    PhotometricAugmentation,
+)
 from hpe_jax.io.settings import Count, Fraction, Whole, changed
 from hpe_jax.models import CompactConfig, DetectorConfig, GADSConfig, SixDRepNetConfig
 from hpe_jax.models.losses import Loss
@@ -57,23 +63,23 @@ class Recipe:
     name: str
     network: Network
     picture: PictureInput | None = PictureInput()
-    framing: Framing = Framing()
-    paint: Paint | None = Paint()
-    cloud: Cloud | None = None
-    search: Search | None = None
+    geometric: GeometricAugmentation = GeometricAugmentation()
+    photometric: PhotometricAugmentation | None = PhotometricAugmentation()
+    landmark: LandmarkAugmentation | None = None
+    locating: LocatingAugmentation | None = None
     optimizer: Optimizer = Optimizer()
     fitting: Fitting = Fitting()
     running: Running = Running()
 
     def __post_init__(self) -> None:
-        if self.picture and self.cloud and (self.cloud.tumble or self.cloud.tilt_deg):
+        if self.picture and self.landmark and (self.landmark.tumble or self.landmark.tilt_deg):
             raise ValueError(
                 "tumble and tilt_deg turn the landmarks, which a picture cannot follow"
             )
 
     @property
     def augmentation(self) -> Augmentation:
-        return Augmentation(self.framing, self.paint, self.cloud, self.search)
+        return Augmentation(self.geometric, self.photometric, self.landmark, self.locating)
 
     def sections(self) -> dict[str, Any]:
         values = {field.name: getattr(self, field.name) for field in fields(self)}
@@ -102,9 +108,9 @@ _GADS = Recipe(
     "gads",
     GADSConfig(),
     picture=None,
-    framing=Framing(flip=0, rotate=0, zoom=0, shift=0),
-    paint=None,
-    cloud=Cloud(),
+    geometric=GeometricAugmentation(flip=0, rotate=0, zoom=0, shift=0),
+    photometric=None,
+    landmark=LandmarkAugmentation(),
     optimizer=Optimizer(learning_rate=1e-3, drop_epochs=(60, 120)),
     fitting=Fitting(loss="l1", pretrained="none", epochs=150, batch_size=256),
     running=Running(log_every=500, checkpoint_every=5000),
@@ -137,15 +143,15 @@ RECIPES = {
             _GADS,
             name="gads-hybrid",
             picture=PictureInput(image_size=64),
-            paint=Paint(0, 0, 0, 0, 0),
+            photometric=PhotometricAugmentation(0, 0, 0, 0, 0),
         ),
         # The bundled models. docs/models.md has their commands, times and scores.
         Recipe(
             "compact360",
             CompactConfig(),
             PictureInput(image_size=112, crop_scale=2.0),
-            Framing(rotate=0.6, rotate_deg=35, zoom=0.12, shift=0.06),
-            Paint(
+            GeometricAugmentation(rotate=0.6, rotate_deg=35, zoom=0.12, shift=0.06),
+            PhotometricAugmentation(
                 occlusion=0.25,
                 blur=0.25,
                 brightness=0.15,
@@ -155,7 +161,7 @@ RECIPES = {
                 grain=0.3,
                 distant=0.15,
             ),
-            search=Search(paired=1),
+            locating=LocatingAugmentation(paired=1),
             optimizer=Optimizer(2e-3, "one-cycle", warmup=0.06, weight_decay=0.05),
             fitting=Fitting(
                 # The first layers have the largest maps, so their gradients would cost the most.
@@ -170,8 +176,8 @@ RECIPES = {
             "head-detector",
             DetectorConfig(),
             PictureInput(image_size=80),
-            Framing(rotate=0.3, rotate_deg=40, zoom=0.1, shift=0.35),
-            Paint(
+            GeometricAugmentation(rotate=0.3, rotate_deg=40, zoom=0.1, shift=0.35),
+            PhotometricAugmentation(
                 occlusion=0,
                 blur=0.15,
                 brightness=0.15,
@@ -193,7 +199,10 @@ RECIPES = {
             noise=0.08,
         ),
         replace(
-            _BUNDLED, name="gads-hybrid-68", picture=PictureInput(image_size=64), paint=Paint(0.5)
+            _BUNDLED,
+            name="gads-hybrid-68",
+            picture=PictureInput(image_size=64),
+            photometric=PhotometricAugmentation(0.5),
         ).replace(
             layout="68-wide",
             steps=1800,

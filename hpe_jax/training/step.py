@@ -33,7 +33,7 @@ def first_state(
     model: Model, optimizer: optax.GradientTransformation, frozen: Sequence[str] = ()
 ) -> State:
     """The state before step 1, on every device. It shares no memory with `model`."""
-    learnt = list(tensors_of(model.outline, nnx.Param))
+    learnt = list(tensors_of(model.abstract, nnx.Param))
     for layer in frozen:
         if not any(_is_in(name, [layer]) for name in model.tensors):
             raise ValueError(f"--frozen {layer}: the network has no such layer")
@@ -57,11 +57,11 @@ def compile_steps(
     It uses up the state that it is given. Each batch is split over all devices; BatchNorm still
     sees all of it.
     """
-    config, outline = model.config, _in_precision(model, recipe.fitting.precision)
+    config, abstract = model.config, _in_precision(model, recipe.fitting.precision)
 
     def loss_of(params: Tensors, state: State, batch: Batch) -> tuple[jax.Array, Tensors]:
         key = jax.random.fold_in(jax.random.key(recipe.fitting.seed), state.step)
-        network = with_tensors(outline, params | state.statistics, key)
+        network = with_tensors(abstract, params | state.statistics, key)
         network.train()
         for path, layer in nnx.iter_modules(network):
             if ".".join(map(str, path)) in recipe.fitting.frozen:
@@ -118,8 +118,8 @@ def _in_precision(model: Model, precision: str) -> nnx.Module:
     if precision == "auto":
         precision = "float32" if jax.default_backend() == "cpu" else "bfloat16"
     if precision == "float32" or isinstance(model.config.network, OwnNetwork):
-        return model.outline
-    return model.config.outline(jnp.bfloat16)
+        return model.abstract
+    return model.config.abstract(jnp.bfloat16)
 
 
 @jax.jit

@@ -25,9 +25,9 @@ def import_checkpoint(path: Path) -> Model:
     for name, tensor in from_torch(_read_state(path)).items():
         layer, _, rest = name.partition(".")
         tensors[f"head.{rest}" if layer == "linear_reg" else f"backbone.{name}"] = tensor
-    outline = config.outline()
-    check_match(tensors, tensors_of(outline), path)
-    return Model(config, outline, jax.device_put(tensors))
+    abstract = config.abstract()
+    check_match(tensors, tensors_of(abstract), path)
+    return Model(config, abstract, jax.device_put(tensors))
 
 
 def _read_state(path: Path) -> dict[str, np.ndarray]:

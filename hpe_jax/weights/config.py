@@ -117,7 +117,7 @@ class ModelConfig:
             return GADS(self.network, self.landmarks.layout, rngs=rngs)
         return GADSHybrid(self.network, self.landmarks.layout, self.picture.image_size, rngs=rngs)
 
-    def outline(self, dtype: Dtype = jnp.float32) -> nnx.Module:
+    def abstract(self, dtype: Dtype = jnp.float32) -> nnx.Module:
         """The network with shapes in place of weights, which is much quicker to make."""
         return nnx.eval_shape(lambda: self.build(nnx.Rngs(0), dtype))
 

@@ -9,7 +9,7 @@ import numpy as np
 from flax import nnx
 
 from hpe_jax.geometry.crop import crop_transform, warp
-from hpe_jax.models.compact import Reading
+from hpe_jax.models.compact import HeadPrediction
 from hpe_jax.models.outputs import to_matrix
 from hpe_jax.weights.config import Batch, ModelConfig
 from hpe_jax.weights.tensors import Tensors, tensors_of, with_tensors
@@ -38,15 +38,15 @@ class Model:
     ) -> None:
         """Without a `network` it is the config's own, whose `tensors` are by default shapes."""
         self.config = config
-        self.outline, self._compiled = _shared(config) if network is None else (network, {})
-        self.tensors = tensors_of(self.outline) if tensors is None else tensors
+        self.abstract, self._compiled = _shared(config) if network is None else (network, {})
+        self.tensors = tensors_of(self.abstract) if tensors is None else tensors
 
     def run(self, step: Step, arrays: Any) -> Any:
         """The result of `step`, which is compiled on first use."""
         if step not in self._compiled:
-            config, outline = self.config, self.outline
+            config, abstract = self.config, self.abstract
             self._compiled[step] = jax.jit(
-                lambda tensors, arrays: step(config, _holding(outline, tensors), arrays),
+                lambda tensors, arrays: step(config, _holding(abstract, tensors), arrays),
                 compiler_options=compiler_options(config),
             )
         return self._compiled[step](self.tensors, arrays)
@@ -59,13 +59,13 @@ class Model:
     @property
     def network(self) -> Any:
         """The Flax module with the model's own weights."""
-        return _holding(self.outline, self.tensors)
+        return _holding(self.abstract, self.tensors)
 
     def rotations(self, batch: Batch) -> jax.Array:
         """(batch, 3, 3) poses, as seen along the viewing ray."""
         return self.run(poses_of, batch)
 
-    def read(self, batch: Batch) -> Reading:
+    def read(self, batch: Batch) -> HeadPrediction:
         """Every output of a model that locates heads."""
         return self.run(_reading_of, batch)
 
@@ -83,18 +83,18 @@ def poses_of(config: ModelConfig, network: Any, batch: Batch) -> jax.Array:
     return to_matrix(config.regress(network, batch))
 
 
-def _reading_of(config: ModelConfig, network: Any, batch: Batch) -> Reading:
+def _reading_of(config: ModelConfig, network: Any, batch: Batch) -> HeadPrediction:
     return network.read(*config.inputs(batch))
 
 
 def _shared(config: ModelConfig) -> tuple[nnx.Module, dict[Step, Any]]:
     if (key := repr(replace(config, training={}))) not in _SHARED:
-        _SHARED[key] = config.outline(), {}
+        _SHARED[key] = config.abstract(), {}
     return _SHARED[key]
 
 
-def _holding(outline: nnx.Module, tensors: Tensors) -> Any:
+def _holding(abstract: nnx.Module, tensors: Tensors) -> Any:
     """The Flax module with these weights, in inference mode."""
-    network = with_tensors(outline, tensors)
+    network = with_tensors(abstract, tensors)
     network.eval()
     return network

@@ -9,7 +9,12 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from hpe_jax import rotations
-from hpe_jax.data.augmentation import Augmentation, Cloud, Framing, Paint
+from hpe_jax.data.augmentation import (
+    Augmentation,
+    GeometricAugmentation,
+    LandmarkAugmentation,
+    PhotometricAugmentation,
+)
 from hpe_jax.data.landmarks import input_for
 from hpe_jax.data.order import samples_of_step
 from hpe_jax.data.pipeline import TrainingBatches, load_batch
@@ -21,7 +26,7 @@ from hpe_jax.weights import ModelConfig, PictureInput
 
 # One landmark is drawn in each colour channel.
 DRAWN = [36, 30, 54]
-STILL = Framing(flip=0, rotate=0, zoom=0, shift=0)
+STILL = GeometricAugmentation(flip=0, rotate=0, zoom=0, shift=0)
 
 
 @pytest.fixture(scope="module")
@@ -43,7 +48,7 @@ def test_labels_and_landmarks_follow_the_drawn_points(turned_heads):
         input_for(turned_heads, LAYOUTS["68"]),
         PictureInput(image_size=96, crop_scale=2),
     )
-    batch = load_batch(turned_heads, picture, wanted, Augmentation(Framing(rotate=1)))
+    batch = load_batch(turned_heads, picture, wanted, Augmentation(GeometricAugmentation(rotate=1)))
     y, x = np.mgrid[:96, :96] + 0.5
     mirrored = []
     for image, landmarks in zip(batch["images"], batch["landmarks"], strict=True):
@@ -60,7 +65,9 @@ def test_labels_and_landmarks_follow_the_drawn_points(turned_heads):
 
 def test_labels_follow_turned_clouds(turned_heads):
     wanted = input_for(turned_heads, LAYOUTS["68"])
-    batch = load_batch(turned_heads, None, wanted, Augmentation(STILL, cloud=Cloud(0.5, 15)))
+    batch = load_batch(
+        turned_heads, None, wanted, Augmentation(STILL, landmark=LandmarkAugmentation(0.5, 15))
+    )
     assert_allclose(
         batch["rotation"], rotations.align(reference_head(), batch["landmarks"]).rotation, atol=1e-4
     )
@@ -70,9 +77,9 @@ def test_labels_follow_turned_clouds(turned_heads):
 
 @pytest.mark.parametrize(
     ("section", "name"),
-    [("framing", f.name) for f in fields(Framing) if f.name != "rotate_deg"]
-    + [("paint", f.name) for f in fields(Paint)]
-    + [("cloud", f.name) for f in fields(Cloud)],
+    [("framing", f.name) for f in fields(GeometricAugmentation) if f.name != "rotate_deg"]
+    + [("paint", f.name) for f in fields(PhotometricAugmentation)]
+    + [("cloud", f.name) for f in fields(LandmarkAugmentation)],
 )
 def test_each_augmentation_does_something_and_zero_nothing(turned_heads, section, name):
     def batch(augmentation):
@@ -80,7 +87,7 @@ def test_each_augmentation_does_something_and_zero_nothing(turned_heads, section
         loaded = load_batch(turned_heads, PictureInput(image_size=96), wanted, augmentation)
         return loaded["landmarks" if section == "cloud" else "images"]
 
-    none = Augmentation(STILL, Paint(0, 0, 0, 0, 0), Cloud())
+    none = Augmentation(STILL, PhotometricAugmentation(0, 0, 0, 0, 0), LandmarkAugmentation())
     assert_array_equal(batch(none), batch(None))
     one = replace(none, **{section: replace(getattr(none, section), **{name: 0.5})})
     assert np.abs(batch(one).astype(float) - batch(None)).max() > 1
@@ -103,7 +110,12 @@ def test_sources_mix_by_weight_and_each_is_gone_through_in_turn(sources, batch_s
 def test_batches_do_not_depend_on_workers_or_on_where_a_run_resumes():
     config = ModelConfig(GADSConfig(), PictureInput(image_size=16))
     batches = TrainingBatches(
-        [open_dataset("toy")], [1], config, Augmentation(Framing(), Paint()), 4, 0
+        [open_dataset("toy")],
+        [1],
+        config,
+        Augmentation(GeometricAugmentation(), PhotometricAugmentation()),
+        4,
+        0,
     )
     with batches.between(0, 7) as threads, batches.between(2, 7, workers=2) as processes:
         whole, resumed = list(threads), list(processes)
@@ -128,7 +140,9 @@ def test_a_bad_sample_of_ones_own_is_named(sample, message):
 @pytest.mark.parametrize("picture", [PictureInput(image_size=16), None])
 def test_hosts_together_load_the_batch_of_one(turned_heads, picture):
     config = ModelConfig(GADSConfig(), picture, input_for(turned_heads, LAYOUTS["68"]))
-    augmentation = Augmentation(Framing(), Paint(0.5, 0.5), Cloud(noise=0.1))
+    augmentation = Augmentation(
+        GeometricAugmentation(), PhotometricAugmentation(0.5, 0.5), LandmarkAugmentation(noise=0.1)
+    )
     sources = [turned_heads.select(slice(0, 9)), turned_heads.select(slice(9, None))]
     batches = TrainingBatches(sources, [0.4, 0.6], config, augmentation, 12, 0)
     parts = [replace(batches, rows=slice(row, row + 4))(3) for row in (0, 4, 8)]

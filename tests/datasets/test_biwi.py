@@ -44,7 +44,7 @@ def test_a_truncated_file_is_named(tmp_path, name):
 
 def test_the_70_30_split_shares_no_person(tmp_path):
     dataset = open_dataset(f"biwi:{write_biwi(tmp_path)}")
-    train, test = (Selection("biwi-70-30").side(dataset, train=t).samples for t in (True, False))
+    train, test = (Selection("biwi-70-30").split(dataset, train=t).samples for t in (True, False))
     assert (len(train), len(test), len(set(dataset["group"]))) == (32, 16, 20)
     assert not set(train["group"]) & set(test["group"])
 
@@ -52,13 +52,13 @@ def test_the_70_30_split_shares_no_person(tmp_path):
 def test_the_subset_takes_the_lists_frames_and_boxes_uncalibrated(tmp_path):
     dataset = open_dataset(f"biwi:{write_biwi(tmp_path / 'biwi', [1, 2])}")
     with pytest.raises(ValueError, match="--frame-list"):
-        Selection("biwi-subset").side(dataset, train=False)
+        Selection("biwi-subset").split(dataset, train=False)
     rows = [
         [f"kinect_head_pose_db/{video}/frame_00004_rgb.png", 60, 30, 110, 80]
         for video in ("02", "03")
     ]
     listed = write_table(tmp_path / "list.csv", ["image", "tl_x", "tl_y", "br_x", "br_y"], rows)
-    samples = Selection("biwi-subset", frame_list=str(listed)).side(dataset, train=False).samples
+    samples = Selection("biwi-subset", frame_list=str(listed)).split(dataset, train=False).samples
     assert samples["box"].tolist() == [[60, 30, 110, 80]]
     assert_allclose(samples.seen_rotations()[0], biwi_pose(2, 4), atol=1e-5)
     assert samples.notes == ("lacks 1 of the 2 listed frames",)
@@ -67,7 +67,7 @@ def test_the_subset_takes_the_lists_frames_and_boxes_uncalibrated(tmp_path):
 def test_real_frames(real_data):
     dataset = open_dataset(f"biwi:{real_data}/biwi")
     selection = Selection("biwi-subset", frame_list=f"{real_data}/biwi/biwi_ann.txt.gz")
-    listed = selection.side(dataset, train=False).samples
+    listed = selection.split(dataset, train=False).samples
     assert len(dataset) == len(listed) == 3
     assert (dataset["box"][:, :2] > listed["box"][:, :2]).all()
     assert (dataset["box"][:, 2:] < listed["box"][:, 2:]).all()

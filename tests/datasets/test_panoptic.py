@@ -93,13 +93,13 @@ def test_real_sequences(real_data):
     assert len(dataset) == 182
     assert 0.4 < (dataset.seen_rotations()[:, 2, 2] < 0).mean() < 0.6
     train, test = (
-        Selection("panoptic-sequences").side(dataset, train=t).samples for t in (True, False)
+        Selection("panoptic-sequences").split(dataset, train=t).samples for t in (True, False)
     )
     assert (len(set(train["group"])), len(set(test["group"])), len(train) + len(test)) == (
         2,
         1,
         182,
     )
-    large = Selection(min_size=320).side(dataset, train=True).samples
+    large = Selection(min_size=320).split(dataset, train=True).samples
     assert 0 < len(large) < 182
     assert (large["box"][:, 2:] - large["box"][:, :2]).max(1).min() >= 320 / 3

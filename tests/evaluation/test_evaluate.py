@@ -187,5 +187,5 @@ def test_gads_mesh_on_real_faces_with_cached_facemesh_landmarks(
     arguments = {"data": f"aflw2000:{tmp_path}", "landmarks": f"facemesh:{facemesh_file}"}
     scores = hpe_jax.evaluate("gads-mesh", **arguments)
     assert scores["mae"] < 6 and scores["missed"] < 8
-    monkeypatch.delattr("hpe_jax.inference.facemesh.FaceMesh.__call__")
+    monkeypatch.delattr("hpe_jax.inference.posing.facemesh.FaceMesh.__call__")
     assert hpe_jax.evaluate("gads-mesh", **arguments) == scores

@@ -10,7 +10,7 @@ from hpe_jax import rotations
 from hpe_jax.data.pipeline import load_batch
 from hpe_jax.data.sources import open_dataset
 from hpe_jax.inference import Estimator
-from hpe_jax.inference.facemesh import FaceMesh
+from hpe_jax.inference.posing.facemesh import FaceMesh
 from hpe_jax.weights import Model, ModelConfig, PictureInput
 from hpe_jax.weights.config import OwnNetwork
 

@@ -6,8 +6,8 @@ from flax import nnx
 import hpe_jax
 from hpe_jax import rotations
 from hpe_jax.cli import main
-from hpe_jax.inference import export
-from hpe_jax.inference.samples import sample_batch
+from hpe_jax.inference.export import onnx_file as export
+from hpe_jax.inference.export.samples import sample_batch
 from hpe_jax.io.pictures import as_picture
 from hpe_jax.models import SixDRepNetConfig
 from hpe_jax.weights import Model, ModelConfig, PictureInput, load_model, save_model

@@ -10,8 +10,8 @@ from PIL import Image
 
 import hpe_jax
 from hpe_jax import rotations
-from hpe_jax.geometry.boxes import box_of, centre_of, distinct, overlap, square_at
-from hpe_jax.inference.batching import LANDMARK_BATCHES, PICTURE_BATCHES, in_batches
+from hpe_jax.geometry.boxes import box_of, centre_of, iou, non_maximum_suppression, square_at
+from hpe_jax.inference.posing.batching import LANDMARK_BATCHES, PICTURE_BATCHES, in_batches
 from hpe_jax.io.pictures import as_picture
 
 PORTRAIT = matplotlib.cbook.get_sample_data("grace_hopper.jpg", asfileobj=False)
@@ -157,5 +157,8 @@ def test_batches_cover_every_input_once_in_the_given_sizes(count, sizes):
 @given(st.lists(st.tuples(st.integers(0, 30), st.integers(0, 30)), min_size=1, max_size=20))
 def test_distinct_boxes_do_not_overlap_and_every_other_has_an_earlier_one(centres):
     boxes = square_at(np.array(centres, float), 10)
-    kept, overlaps = distinct(boxes, 0.3), np.tril(overlap(boxes[:, None], boxes) > 0.3, -1)
+    kept, overlaps = (
+        non_maximum_suppression(boxes, 0.3),
+        np.tril(iou(boxes[:, None], boxes) > 0.3, -1),
+    )
     assert (overlaps[:, kept].any(1) == ~kept).all()

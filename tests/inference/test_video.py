@@ -10,9 +10,9 @@ from numpy.testing import assert_allclose
 import hpe_jax
 from hpe_jax import rotations
 from hpe_jax.geometry.boxes import square_at
-from hpe_jax.inference.recrop import Readings
-from hpe_jax.inference.smoothing import Smoother
-from hpe_jax.inference.tracking import is_clothing
+from hpe_jax.inference.posing.refinement import Predictions
+from hpe_jax.inference.tracking.smoothing import Smoother
+from hpe_jax.inference.tracking.tracker import is_clothing
 from hpe_jax.io.pictures import as_picture
 from hpe_jax.io.video import timed_frames
 
@@ -91,7 +91,7 @@ def test_a_camera_is_read_until_it_stops_and_then_released(monkeypatch):
 
 def test_a_doubtful_head_is_clothing_only_below_a_sure_one():
     centres = np.array([(0, 0), (30, 70), (-20, 70), (200, 70), (0, -70), (200, 140)], float)
-    heads = Readings.of_poses(np.zeros((6, 3, 3)), np.ones((6, 4)))._replace(
+    heads = Predictions.of_poses(np.zeros((6, 3, 3)), np.ones((6, 4)))._replace(
         box=square_at(centres, 50), score=np.array([1, 0.8, 1, 0.8, 0.8, 0.8])
     )
     assert is_clothing(heads).tolist() == [False, True, False, False, False, False]

@@ -8,7 +8,7 @@ import numpy as np
 
 from hpe_jax.geometry.boxes import box_of, is_proper
 from hpe_jax.geometry.clouds import unit_clouds
-from hpe_jax.inference.batching import LANDMARK_BATCHES, PICTURE_BATCHES, in_batches
+from hpe_jax.inference.posing.batching import LANDMARK_BATCHES, PICTURE_BATCHES, in_batches
 from hpe_jax.inference.results import Poses, other_forms
 from hpe_jax.weights import Model, ModelConfig
 from hpe_jax.weights.config import Batch

@@ -17,7 +17,7 @@ from hpe_jax.geometry.crop import (
 )
 from hpe_jax.geometry.face68 import MIRROR, reference_head
 from hpe_jax.geometry.head_box import HEAD_SIDE
-from hpe_jax.inference.batching import PICTURE_BATCHES, in_batches
+from hpe_jax.inference.posing.batching import PICTURE_BATCHES, in_batches
 from hpe_jax.weights import Model
 
 # Whether each view of a head is mirrored, and its crop's relative size. Their errors partly cancel.
@@ -31,7 +31,7 @@ _SHIFT, _ZOOM = 0.06, 0.12
 _LEAN_DEG = 15
 
 
-class Readings(NamedTuple):
+class Predictions(NamedTuple):
     """A row for each head, in the pixels of its picture."""
 
     rotation: np.ndarray
@@ -75,7 +75,7 @@ class Readings(NamedTuple):
             column[rows] = values
 
 
-def read_crops(model: Model, pictures: Sequence[np.ndarray], transforms: np.ndarray) -> Readings:
+def read_crops(model: Model, pictures: Sequence[np.ndarray], transforms: np.ndarray) -> Predictions:
     """One pass over a crop of each picture."""
     size = model.image_size
 
@@ -89,7 +89,7 @@ def read_crops(model: Model, pictures: Sequence[np.ndarray], transforms: np.ndar
     side = size * seen.side * np.hypot(back[:, 0, 0], back[:, 0, 1])
     in_crop = size * (seen.landmarks + np.array((0.5, 0.5, 0), np.float32))
     landmarks = transform_landmarks(back, in_crop, MIRROR)
-    return Readings(
+    return Predictions(
         transform_rotation(back, seen.rotation).astype(np.float32),
         square_at(centre[..., 0], side[:, None]),
         landmarks,
@@ -120,14 +120,14 @@ def crops_round(
     )
 
 
-def settle(
+def refine(
     model: Model,
     pictures: Sequence[np.ndarray],
     transforms: np.ndarray,
     *,
     quick: bool = False,
     least_score: float = 0.0,
-) -> Readings:
+) -> Predictions:
     """Read each crop, and then two views of the head that it shows, again if they were off it.
 
     `quick` reads one view, and only where the first crop was off. A crop that scores under
@@ -152,12 +152,12 @@ def settle(
     return found
 
 
-def read_boxes(model: Model, pictures: Sequence[np.ndarray], boxes: np.ndarray) -> Readings:
+def read_boxes(model: Model, pictures: Sequence[np.ndarray], boxes: np.ndarray) -> Predictions:
     """The head in each picture's box, whether that is round the face or round the whole head."""
-    return settle(model, pictures, model.crops_from(boxes))
+    return refine(model, pictures, model.crops_from(boxes))
 
 
-def _mean_of_views(model: Model, pictures: list[np.ndarray], heads: Readings) -> Readings:
+def _mean_of_views(model: Model, pictures: list[np.ndarray], heads: Predictions) -> Predictions:
     centres, sizes = centre_of(heads.box), size_of(heads.box)
     crops = [
         crops_round(model, square_at(centres, zoom * sizes), heads.rotation, flip=flip)
@@ -168,7 +168,7 @@ def _mean_of_views(model: Model, pictures: list[np.ndarray], heads: Readings) ->
     return _blend(both.take(first), both.take(second))
 
 
-def _blend(a: Readings, b: Readings, weight: float = 1.0) -> Readings:
+def _blend(a: Predictions, b: Predictions, weight: float = 1.0) -> Predictions:
     """The surer counts for more, and `b` by `weight`. Disagreement adds to the expected error."""
     share = weight * a.error_deg**2 / (weight * a.error_deg**2 + b.error_deg**2)
     rotation, gap = in_batches(
@@ -178,7 +178,7 @@ def _blend(a: Readings, b: Readings, weight: float = 1.0) -> Readings:
         x + ((y - x).T * share).T for x, y in zip(a[1:], b[1:], strict=True)
     )
     spread = np.degrees(gap) * np.sqrt(share * (1 - share))
-    return Readings(rotation, box, landmarks, score, np.hypot(error, spread))
+    return Predictions(rotation, box, landmarks, score, np.hypot(error, spread))
 
 
 @jax.jit

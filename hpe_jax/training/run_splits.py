@@ -6,16 +6,16 @@ from dataclasses import dataclass
 from typing import Any
 
 from hpe_jax.data.landmarks import has_landmarks
-from hpe_jax.evaluation.protocols import Side
+from hpe_jax.evaluation.protocols import Split
 
 
 @dataclass(frozen=True)
-class Splits:
-    training: list[Side]
+class RunSplits:
+    training: list[Split]
     weights: list[float]
     """Each training source's share of a batch."""
-    validation: list[Side]
-    watched: list[Side]
+    validation: list[Split]
+    watched: list[Split]
     """Scored and logged, but never used to choose a model."""
 
     def describe(self) -> list[dict[str, Any]]:
@@ -35,15 +35,15 @@ class Splits:
         ]
 
 
-def split(
-    sides: Sequence[Side], fraction: float, mix: Sequence[float] | None, watched: Sequence[Side]
-) -> Splits:
+def hold_out(
+    splits: Sequence[Split], fraction: float, mix: Sequence[float] | None, watched: Sequence[Split]
+) -> RunSplits:
     """Hold out `fraction` of each source's groups: at least one, but never the only one.
 
     Only true labels are validated on, so a source without them is trained on whole.
     """
     training, validation = [], []
-    for samples, protocol in sides:
+    for samples, protocol in splits:
         if samples.landmark_origin and not (usable := has_landmarks(samples)).all():
             if not usable.any():
                 raise ValueError(
@@ -55,14 +55,14 @@ def split(
         kept, held = samples.split_by_group(
             fraction if samples.has_poses and not samples.teacher else 0
         )
-        training.append(Side(kept, protocol))
+        training.append(Split(kept, protocol))
         if len(held):
-            validation.append(Side(held, protocol))
-    weights = [len(side.samples) for side in training] if mix is None else mix
-    if len(weights) != len(sides) or not all(0 < weight < math.inf for weight in weights):
+            validation.append(Split(held, protocol))
+    weights = [len(split.samples) for split in training] if mix is None else mix
+    if len(weights) != len(splits) or not all(0 < weight < math.inf for weight in weights):
         raise ValueError(
-            f"--mix needs one positive weight for each of the {len(sides)} data sources"
+            f"--mix needs one positive weight for each of the {len(splits)} data sources"
         )
-    return Splits(
+    return RunSplits(
         training, [weight / sum(weights) for weight in weights], validation, list(watched)
     )

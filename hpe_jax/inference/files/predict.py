@@ -13,12 +13,19 @@ import tyro
 from rich.progress import Progress
 
 from hpe_jax.geometry.camera import Lens
-from hpe_jax.inference.detection import DETECT_SIZE
-from hpe_jax.inference.drawing import Style, with_heads
+from hpe_jax.inference.drawing.overlay import Style, with_heads
+from hpe_jax.inference.drawing.plots import AnglePlot
 from hpe_jax.inference.estimator import Estimator, load
-from hpe_jax.inference.inputs import Input, drawing_paths, expand, given_boxes, is_moving, label_of
-from hpe_jax.inference.landmark_poses import pose_rows
-from hpe_jax.inference.plotting import AnglePlot
+from hpe_jax.inference.files.inputs import (
+    Input,
+    drawing_paths,
+    expand,
+    given_boxes,
+    is_moving,
+    label_of,
+)
+from hpe_jax.inference.files.landmark_poses import pose_rows
+from hpe_jax.inference.posing.detection import DETECT_SIZE
 from hpe_jax.inference.results import Head
 from hpe_jax.io.ahead import work_ahead
 from hpe_jax.io.atomic import check_outputs, write_atomically

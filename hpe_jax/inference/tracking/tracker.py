@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from hpe_jax.geometry.boxes import centre_of, distinct, size_of
-from hpe_jax.inference.detection import SAME_HEAD, Detector, OwnDetector, find_heads
-from hpe_jax.inference.recrop import Readings, crops_round, settle
-from hpe_jax.inference.smoothing import Smoother
+from hpe_jax.geometry.boxes import centre_of, non_maximum_suppression, size_of
+from hpe_jax.inference.posing.detection import SAME_HEAD, Detector, OwnDetector, find_heads
+from hpe_jax.inference.posing.refinement import Predictions, crops_round, refine
+from hpe_jax.inference.tracking.smoothing import Smoother
 from hpe_jax.weights import Model
 
 _DETECT_EVERY_SECONDS = 0.25
@@ -29,17 +29,17 @@ class Track:
 class Tracker:
     def __init__(self, model: Model, detector: Detector | OwnDetector) -> None:
         self._model, self._detector = model, detector
-        self._heads, self._numbers = Readings.none(), itertools.count()
+        self._heads, self._numbers = Predictions.none(), itertools.count()
         self._tracks: list[Track] = []
         self._lost: list[Track] = []
         self._detected_at = -math.inf
 
-    def update(self, time: float, picture: np.ndarray) -> tuple[Readings, list[Track]]:
+    def update(self, time: float, picture: np.ndarray) -> tuple[Predictions, list[Track]]:
         """The heads in the next frame, each with its track."""
         heads, tracks = self._heads, self._tracks
         if tracks:
             crops = crops_round(self._model, heads.box, heads.rotation)
-            heads = settle(
+            heads = refine(
                 self._model,
                 [picture] * len(tracks),
                 crops,
@@ -48,7 +48,7 @@ class Tracker:
             )
             kept = (heads.score > _LEAST_SCORE) & ~is_clothing(heads)
             # Where two tracks have run together, the older one goes on.
-            kept[kept] = distinct(heads.box[kept], SAME_HEAD)
+            kept[kept] = non_maximum_suppression(heads.box[kept], SAME_HEAD)
             self._lost += itertools.compress(tracks, ~kept)
             heads, tracks = heads.take(kept), list(itertools.compress(tracks, kept))
         self._lost = [track for track in self._lost if time - track.seen_at < _MEMORY_SECONDS]
@@ -71,7 +71,7 @@ class Tracker:
         return Track(next(self._numbers), box, time)
 
 
-def is_clothing(heads: Readings) -> np.ndarray:
+def is_clothing(heads: Predictions) -> np.ndarray:
     """Which heads are doubtful, and lie where the trunk of a sure one must be."""
     centres, sides = centre_of(heads.box), size_of(heads.box).max(-1)
     across, down = ((centres[:, None] - centres) / sides[:, None]).transpose(2, 0, 1)
@@ -79,7 +79,7 @@ def is_clothing(heads: Readings) -> np.ndarray:
     return ~is_sure & ((np.abs(across) < 1.5) & (down > 0.5) & (down < 3) & is_sure).any(1)
 
 
-def _without_known(new: Readings, known: Readings) -> Readings:
+def _without_known(new: Predictions, known: Predictions) -> Predictions:
     """A find inside a followed head is that head; if surer, it puts `known` back on it."""
     centres, is_new = centre_of(new.box), np.ones(len(new.box), bool)
     for row, box in enumerate(known.box):

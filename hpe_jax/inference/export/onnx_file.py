@@ -15,7 +15,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from hpe_jax import rotations
-from hpe_jax.inference.samples import sample_batch
+from hpe_jax.inference.export.samples import sample_batch
 from hpe_jax.io.atomic import check_outputs, write_atomically
 from hpe_jax.models.outputs import to_matrix
 from hpe_jax.weights import Model, load_model
@@ -36,7 +36,7 @@ def export_onnx(
     import onnx
     import onnxruntime
 
-    from hpe_jax.inference.quantisation import quantise
+    from hpe_jax.inference.export.quantisation import quantise
 
     model, out = load_model(name), Path(out).expanduser()
     if model.config.is_detector:

@@ -8,8 +8,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from hpe_jax.geometry.boxes import distinct, is_within, overlap, size_of, square_at
-from hpe_jax.inference.recrop import Readings, crops_round, read_boxes, settle
+from hpe_jax.geometry.boxes import iou, is_within, non_maximum_suppression, size_of, square_at
+from hpe_jax.inference.posing.refinement import Predictions, crops_round, read_boxes, refine
 from hpe_jax.models.detector import LARGEST, SMALLEST, HeadDetector
 from hpe_jax.weights import Model, ModelConfig
 
@@ -49,13 +49,13 @@ class Detector:
         box, score = np.concatenate(boxes), np.concatenate(scores)
         order = np.argsort(-score)
         order = order[(is_within(box, picture) & (size_of(box)[:, 0] > 0.8 * SMALLEST))[order]]
-        order = order[distinct(box[order], 0.35)]
+        order = order[non_maximum_suppression(box[order], 0.35)]
         return box[order], score[order]
 
 
 def find_heads(
     model: Model, detector: Detector | OwnDetector, picture: np.ndarray, known: np.ndarray
-) -> Readings:
+) -> Predictions:
     """The heads that both networks believe in, apart from those in the `known` head boxes."""
     if isinstance(detector, Detector):
         boxes, finds = detector(picture)
@@ -63,18 +63,18 @@ def find_heads(
         finds = np.ones(len(boxes := detector(picture)))
     if len(boxes) > MOST_HEADS:
         raise ValueError(f"shows {len(boxes)} heads, and the limit is {MOST_HEADS}")
-    is_new = (overlap(boxes[:, None], known) < 0.3).all(1)
+    is_new = (iou(boxes[:, None], known) < 0.3).all(1)
     boxes, finds = boxes[is_new], finds[is_new]
     if not len(boxes):
-        return Readings.none()
+        return Predictions.none()
     pictures = [picture] * len(boxes)
     if isinstance(detector, Detector):
-        heads = settle(model, pictures, crops_round(model, boxes), least_score=0.5)
+        heads = refine(model, pictures, crops_round(model, boxes), least_score=0.5)
     else:
         heads = read_boxes(model, pictures, boxes)
     heads = heads.take(heads.score > np.interp(finds, _FINDS, _LEAST_SCORES))
     # Two boxes can lead to one head.
-    kept = distinct(np.concatenate([known, heads.box]), SAME_HEAD)[len(known) :]
+    kept = non_maximum_suppression(np.concatenate([known, heads.box]), SAME_HEAD)[len(known) :]
     return heads.take(kept)
 
 
