@@ -2,10 +2,17 @@
 
 A rotation is a (..., 3, 3) matrix that acts on column vectors. Every function takes any leading
 axes, computes in float32 or wider, and works under `jit`, `vmap` and `grad`. Values and gradients
-are finite for finite input, at the singularities too; NaN in gives NaN out.
+are finite for finite input, at the singularities too, and second derivatives are right wherever
+they exist. NaN in gives NaN out.
 """
 
-from hpe_jax.rotations.euler import Convention, euler_to_matrix, matrix_to_euler, wrap_degrees
+from hpe_jax.rotations.euler import (
+    EULER_ORDERS,
+    Convention,
+    euler_to_matrix,
+    matrix_to_euler,
+    wrap_degrees,
+)
 from hpe_jax.rotations.geodesic import geodesic_distance, slerp
 from hpe_jax.rotations.gram_schmidt import matrix_to_sixd, sixd_to_matrix
 from hpe_jax.rotations.group import apply, compose, inverse
@@ -13,11 +20,14 @@ from hpe_jax.rotations.procrustes import Similarity, align, matrix_to_nined, mea
 from hpe_jax.rotations.quaternion import matrix_to_quaternion, quaternion_to_matrix
 from hpe_jax.rotations.rotvec import matrix_to_rotvec, rotvec_to_matrix
 from hpe_jax.rotations.sampling import sample_uniform
+from hpe_jax.rotations.velocity import angular_velocity
 
 __all__ = [
+    "EULER_ORDERS",
     "Convention",
     "Similarity",
     "align",
+    "angular_velocity",
     "apply",
     "compose",
     "euler_to_matrix",

@@ -49,11 +49,18 @@ def matmul(a: Array, b: Array) -> Array:
     return dot(a[..., :, None, :], b.mT[..., None, :, :])
 
 
+@jax.custom_jvp
 def norm(x: Array) -> Array:
-    """The length over the last axis, with gradient zero at the origin."""
-    squared = dot(x, x)
-    zero = squared == 0
-    return jnp.where(zero, 0, jnp.sqrt(jnp.where(zero, 1, squared)))
+    """The length over the last axis. At 0 its gradient is 0, and its square's Hessian is 2·I."""
+    return jnp.sqrt(dot(x, x))
+
+
+@norm.defjvp
+def _norm_jvp(primals: tuple[Array], tangents: tuple[Array]) -> tuple[Array, Array]:
+    # Under differentiation the cone's tip is rounded off, by 3e-10 in float32. The length there
+    # must not be 0, since the Hessian of its square is twice the length times the curvature.
+    tip = float(jnp.finfo(primals[0].dtype).tiny) ** 0.5
+    return jax.jvp(lambda x: jnp.sqrt(dot(x, x) + tip), primals, tangents)
 
 
 def product(a: Array, b: Array) -> Array:

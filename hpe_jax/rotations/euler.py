@@ -1,13 +1,22 @@
-"""Yaw, pitch and roll, in degrees, with x right, y down and z away from the camera.
+"""Euler angles, in degrees.
 
-+yaw turns the nose to image left, +pitch looks up, +roll is clockwise in the image.
+Two conventions take yaw, pitch and roll, with x right, y down and z away from the camera: +yaw
+turns the nose to image left, +pitch looks up, +roll is clockwise in the image.
 
 - `"yaw_first"`: `Ry(yaw)·Rx(−pitch)·Rz(roll)`. Gimbal lock at pitch ±90°.
 - `"300w_lp"`: `Rx(−pitch)·Ry(yaw)·Rz(roll)`, as in the datasets. Gimbal lock at yaw ±90°.
+
+The 24 `EULER_ORDERS` are SciPy's, and take their angles in the order of their letters.
+
+- `"ZYX"`, about the moving axes: `Rz(a)·Ry(b)·Rx(c)`.
+- `"zyx"`, about the fixed axes: `Rx(c)·Ry(b)·Rz(a)`.
+
+Gimbal lock is at b = ±90°, or at 0° and 180° if the first axis is also the last.
 """
 
 from functools import partial
-from typing import Literal, get_args
+from itertools import permutations
+from typing import Literal, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -26,55 +35,110 @@ from hpe_jax.rotations._numerics import (
 )
 
 Convention = Literal["yaw_first", "300w_lp"]
+EULER_ORDERS = tuple(
+    first + middle + last
+    for axes in ("XYZ", "xyz")
+    for first, middle, other in permutations(axes)
+    for last in (other, first)
+)
+
+
+class _Order(NamedTuple):
+    """`R_i(a)·R_j(b)·R_last(c)`, where the last axis is `i` or the remaining one, `k`."""
+
+    letters: str
+    signs: tuple[int, int, int] = (1, 1, 1)
+    """What turns the given angles into a, b and c."""
+    places: tuple[int, int, int] = (0, 1, 2)
+    """Where a, b and c stand among them."""
+    transposed: bool = False
+
+    @property
+    def axes(self) -> tuple[int, int, int]:
+        i, j = map("XYZ".index, self.letters[:2])
+        return i, j, 3 - i - j
+
+    @property
+    def handedness(self) -> int:
+        """−1 if i, j, k is a left-handed frame, in which every angle changes its sign."""
+        return 1 if self.letters[:2] in "XYZX" else -1
+
+
+_ORDERS = {
+    "yaw_first": _Order("YXZ", (1, -1, 1)),
+    "300w_lp": _Order("XYZ", (-1, 1, 1), (1, 0, 2)),
+} | {
+    # Rx(c)·Ry(b)·Rz(a) is the transpose of Rz(−a)·Ry(−b)·Rx(−c).
+    name: _Order(name) if name.isupper() else _Order(name.upper(), (-1, -1, -1), transposed=True)
+    for name in EULER_ORDERS
+}
 
 
 @partial(jax.jit, static_argnames="convention")
-def euler_to_matrix(ypr_deg: ArrayLike, convention: str) -> Float[Array, "*batch 3 3"]:
-    """The rotation of (..., 3) yaw, pitch and roll."""
-    radians = jnp.radians(wrap_degrees(as_float(ypr_deg, (3,), "yaw, pitch and roll")))
-    cy, cp, cr = components(jnp.cos(radians))
-    sy, sp, sr = components(jnp.sin(radians))
-    zero = jnp.zeros_like(cy)
-    if _is_yaw_first(convention):
-        unrolled = [(cy, -sy * sp, sy * cp), (zero, cp, sp), (-sy, -cy * sp, cy * cp)]
-    else:
-        unrolled = [(cy, zero, sy), (-sp * sy, cp, sp * cy), (-cp * sy, -sp, cp * cy)]
-    return from_rows(*[(x * cr + y * sr, y * cr - x * sr, z) for x, y, z in unrolled])
+def euler_to_matrix(angles_deg: ArrayLike, convention: str) -> Float[Array, "*batch 3 3"]:
+    """The rotation of (..., 3) angles: yaw, pitch and roll, or those of one of `EULER_ORDERS`."""
+    order = _order_of(convention)
+    radians = jnp.radians(wrap_degrees(as_float(angles_deg, (3,), "Euler angles")))
+    cosines, sines = components(jnp.cos(radians)), components(jnp.sin(radians))
+    ca, cb, cc = (cosines[place] for place in order.places)
+    sa, sb, sc = (sign * sines[p] for sign, p in zip(order.signs, order.places, strict=True))
+    sa, sb = order.handedness * sa, order.handedness * sb
+    # R_i(a)·R_j(b), with its rows and columns in the order i, j, k.
+    two = [(cb, jnp.zeros_like(cb), sb), (sa * sb, ca, -sa * cb), (-ca * sb, sa, ca * cb)]
+    xyz = [order.axes.index(axis) for axis in range(3)]
+    rows = [[two[row][column] for column in xyz] for row in xyz]
+    # The last turn mixes the columns of the other two axes.
+    u, v = (("XYZ".index(order.letters[2]) + step) % 3 for step in (1, 2))
+    for row in rows:
+        row[u], row[v] = row[u] * cc + row[v] * sc, row[v] * cc - row[u] * sc
+    return from_rows(*(zip(*rows, strict=True) if order.transposed else rows))
 
 
 @partial(jax.jit, static_argnames=("convention", "frontal"))
 def matrix_to_euler(
     matrix: ArrayLike, convention: str, *, frontal: bool = False
 ) -> Float[Array, "*batch 3"]:
-    """Yaw, pitch and roll, each within ±180°. At gimbal lock, roll is 0.
+    """Three angles, each within ±180°. At gimbal lock the last, or roll, is 0.
 
     Every rotation has two sets of angles. `"yaw_first"` gives the one with |pitch| ≤ 90°, and
     `"300w_lp"` the one with the smaller |pitch| + |roll|, so that in both yaw covers a full turn.
     `frontal` gives the one with |yaw| ≤ 90° instead, as the frontal benchmarks' labels have it.
+    SciPy's orders give SciPy's: the middle angle is within ±90°, or from 0° to 180° if the first
+    axis is also the last.
     """
-    m = as_matrix(matrix)
-    yaw_first = _is_yaw_first(convention)
-    sr, cr = (m[..., 1, 0], m[..., 1, 1]) if yaw_first else (-m[..., 0, 1], m[..., 0, 0])
-    # Those are the sine and cosine of roll, times the cosine of the middle angle.
-    middle_cos = norm(jnp.stack([sr, cr], -1))
-    locked = jnp.maximum(jnp.abs(sr), jnp.abs(cr)) < noise_floor(m)
-    sr, cr = jnp.where(locked, 0, sr), jnp.where(locked, 1, cr)
-    # The first angle comes from the matrix with this roll undone. Near gimbal lock roll is mostly
-    # rounding error, and the first angle then absorbs it, so the three always give the matrix back.
-    if yaw_first:
-        first_sin = m[..., 2, 1] * sr - m[..., 2, 0] * cr
-        first_cos = product(m[..., 0, 0], cr) - product(m[..., 0, 1], sr)
-        other = frontal & (first_cos < 0)
+    order = _order_of(convention)
+    if frontal and convention in EULER_ORDERS:
+        raise ValueError(f"frontal is for 'yaw_first' and '300w_lp', not for {convention!r}")
+    m = as_matrix(matrix).mT if order.transposed else as_matrix(matrix)
+    i, j, k = order.axes
+    signs = [order.handedness * sign for sign in order.signs]
+    # Row i does not depend on a. It holds the sine and cosine of c, times a factor that vanishes
+    # at gimbal lock. The column `mixed` is the one that c mixes into column j.
+    if order.letters[0] == order.letters[2]:
+        sc, cc, mixed = signs[1] * m[..., i, j], signs[1] * m[..., i, k], -m[..., k]
+        sb, cb = signs[1] * norm(jnp.stack([sc, cc], -1)), m[..., i, i]
     else:
-        first_sin = -m[..., 2, 0] * sr - m[..., 2, 1] * cr
-        first_cos = product(m[..., 1, 0], sr) + product(m[..., 1, 1], cr)
-        # |pitch| + |roll| > 180° where their cosines sum to less than zero.
-        other = (not frontal) & (first_cos + cr < 0) & ~locked
-    sign = jnp.where(other, -1, 1).astype(m.dtype)
-    first = _angle(sign * first_sin, sign * first_cos)
-    middle = _angle(m[..., 1, 2] if yaw_first else m[..., 0, 2], sign * middle_cos)
-    yaw, pitch = (first, middle) if yaw_first else (middle, first)
-    return jnp.stack([yaw, pitch, _angle(sign * sr, sign * cr)], -1)
+        sc, cc, mixed = -m[..., i, j], m[..., i, i], m[..., i]
+        sb, cb = m[..., i, k], norm(jnp.stack([sc, cc], -1))
+    locked = jnp.maximum(jnp.abs(sc), jnp.abs(cc)) < noise_floor(m)
+    sc, cc = jnp.where(locked, 0, sc), jnp.where(locked, 1, cc)
+    # The first angle comes from the matrix with this c undone. Near gimbal lock c is mostly
+    # rounding error, and the first angle then absorbs it, so the three always give the matrix back.
+    sa = product(mixed[..., k], sc) + product(m[..., k, j], cc)
+    ca = product(mixed[..., j], sc) + product(m[..., j, j], cc)
+
+    other: Array | bool = False
+    if convention == "yaw_first" and frontal:
+        other = ca < 0
+    elif convention == "300w_lp" and not frontal:
+        # |pitch| + |roll| is over 180° where its sine is negative, or both are 180°.
+        sine = product(jnp.abs(sa), cc) + product(ca, jnp.abs(sc))
+        other = ((sine < 0) | (jnp.maximum(ca, cc) < 0)) & ~locked
+    # The other set of angles is a + 180°, 180° − b and c + 180°.
+    flip = jnp.where(other, -1, 1).astype(m.dtype)
+    pairs = (flip * sa, flip * ca), (sb, flip * cb), (flip * sc, flip * cc)
+    angles = [arctan2(sign * sin, cos) for sign, (sin, cos) in zip(signs, pairs, strict=True)]
+    return jnp.degrees(jnp.stack([angles[order.places.index(n)] for n in range(3)], -1))
 
 
 @jax.jit
@@ -84,11 +148,10 @@ def wrap_degrees(angle_deg: ArrayLike) -> Float[Array, "*batch"]:
     return angle - 360 * jnp.round(angle / 360)
 
 
-def _angle(sin: Array, cos: Array) -> Array:
-    return jnp.degrees(arctan2(sin, cos))
-
-
-def _is_yaw_first(convention: str) -> bool:
-    if convention not in get_args(Convention):
-        raise ValueError(f"unknown convention {convention!r}: use 'yaw_first' or '300w_lp'")
-    return convention == "yaw_first"
+def _order_of(convention: str) -> _Order:
+    if convention not in _ORDERS:
+        raise ValueError(
+            f"unknown convention {convention!r}: use 'yaw_first', '300w_lp', "
+            "or one of SciPy's orders, such as 'ZYX' or 'zxz'"
+        )
+    return _ORDERS[convention]

@@ -13,7 +13,8 @@ def geodesic_distance(a: ArrayLike, b: ArrayLike) -> Float[Array, "*batch"]:
     """The angle of the rotation from `a` to `b`, in radians from 0 to π. Leading axes broadcast.
 
     This equals `acos((tr(a·bᵀ) − 1) / 2)`, without that form's infinite slope and loss of half
-    the digits at 0 and π.
+    the digits at 0 and π. At 0 it has a cusp, with gradient zero; its square has the right first
+    and second derivatives there too.
     """
     relative = compose(a, inverse(b))
     return arctan2(norm(skew_part(relative)), trace(relative) - 1)

@@ -85,7 +85,8 @@ def align(source: ArrayLike, target: ArrayLike, weights: ArrayLike | None = None
     w = as_float(weights, source.shape[-2:-1], "weights")[..., None]
     total = w.sum(-2, keepdims=True)
     w = w / jnp.where(total == 0, 1, total)
-    source, target = jnp.where(w == 0, 0, source), jnp.where(w == 0, 0, target)
+    # Finite points stay, since the derivatives by their weights depend on them.
+    source, target = (jnp.where((w == 0) & ~jnp.isfinite(p), 0, p) for p in (source, target))
     source_centre, target_centre = (w * source).sum(-2), (w * target).sum(-2)
     x, y = source - source_centre[..., None, :], target - target_centre[..., None, :]
     covariance = ((w * y)[..., :, None] * x[..., None, :]).sum(-3)

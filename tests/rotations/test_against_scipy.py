@@ -1,5 +1,7 @@
 """Our float32 results against SciPy's in float64."""
 
+from itertools import product
+
 import jax
 import numpy as np
 import pytest
@@ -67,6 +69,54 @@ def test_yaw_covers_a_full_turn(convention):
     angles = np.array([[yaw, 10, -5] for yaw in range(-175, 180, 10)], np.float32)
     back = rotations.matrix_to_euler(rotations.euler_to_matrix(angles, convention), convention)
     assert_allclose(back, angles, atol=1e-3)
+
+
+@pytest.mark.filterwarnings("ignore:Gimbal lock")
+@pytest.mark.parametrize("order", rotations.EULER_ORDERS)
+def test_scipys_orders_at_and_near_gimbal_lock_too(order):
+    rng = np.random.default_rng(0)
+    square = np.array(list(product([0, 90, -90, 180], repeat=3)))
+    free = rng.uniform(-180, 180, (4, 64, 3))
+    free[1:, :, 1] = square[:, 1] + np.array([[0], [1e-3], [-0.1]])
+    true = Rotation.from_euler(order, angles := np.concatenate([square, *free]), degrees=True)
+    assert_allclose(rotations.euler_to_matrix(angles, order), true.as_matrix(), atol=1e-6)
+    gap = np.asarray(rotations.matrix_to_euler(true.as_matrix(), order)) - true.as_euler(
+        order, True
+    )
+    assert np.abs((gap + 180) % 360 - 180).max() < 1e-3
+
+    # Rounding errors in every entry leave the angles at gimbal lock arbitrary, but not the pose.
+    noisy = true.as_matrix() + rng.normal(0, 1e-7, (len(true), 3, 3))
+    back = Rotation.from_euler(order, np.array(rotations.matrix_to_euler(noisy, order)), True)
+    assert_allclose(back.as_matrix(), true.as_matrix(), atol=3e-6)
+
+
+def test_there_are_24_orders():
+    assert len(set(rotations.EULER_ORDERS)) == 24
+
+
+@given(testing.rotation_matrices(), testing.rotation_vectors((3,), max_deg=179))
+def test_angular_velocity_is_the_turn_in_the_cameras_frame(start, turns):
+    sequence = [scipy_of(start)]
+    for turn in turns:
+        sequence.append(Rotation.from_rotvec(turn) * sequence[-1])
+    matrices, steps = Rotation.concatenate(sequence).as_matrix(), np.array([0.04, 0.1, 2])
+    clock = 1.8e9 + np.append(0, steps.cumsum())
+    expected = np.degrees(turns) / steps[:, None]
+    assert_allclose(rotations.angular_velocity(matrices, clock), expected, rtol=1e-5, atol=3e-3)
+    assert_allclose(rotations.angular_velocity(matrices, 0.5), 2 * np.degrees(turns), atol=3e-4)
+
+
+def test_angular_velocity_of_batches_gaps_and_single_frames():
+    matrices = np.array(
+        rotations.euler_to_matrix(np.outer([0, 10, 30, 30], (1, 0, 0)), "yaw_first")
+    )
+    times = np.array([[0, 1, 2, 3], [0, 2, 2, 4.0]])
+    speeds = jax.jit(rotations.angular_velocity)(matrices, times)[..., 1]
+    assert_allclose(speeds, [[10, 20, 0], [5, np.nan, 0]], atol=1e-4)
+    assert rotations.angular_velocity(matrices[:1], [0]).shape == (0, 3)
+    with pytest.raises(ValueError, match=r"got \(4, 3, 3\) and \(3,\)"):
+        rotations.angular_velocity(matrices, [0, 1, 2])
 
 
 @given(testing.quaternions(), st.floats(-15, 15))

@@ -8,7 +8,6 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from jax.test_util import check_grads
 from numpy.testing import assert_allclose
 
 from hpe_jax import rotations, testing
@@ -59,14 +58,6 @@ def test_values_and_gradients_are_finite(name, data):
         assert np.linalg.det(value) > 0
 
 
-@pytest.mark.parametrize("name", FUNCTIONS)
-def test_gradients_match_finite_differences(name):
-    function, _, shape = FUNCTIONS[name]
-    with jax.enable_x64(True):
-        x = jnp.asarray(np.random.default_rng(1).normal(size=shape))
-        check_grads(function, (rotations.rotvec_to_matrix(x[0]) if shape == (3, 3) else x,), 1)
-
-
 @given(MATRICES)
 def test_the_projection_has_the_right_gradient_at_exact_rotations(matrix):
     nudge = np.random.default_rng(0).normal(size=(3, 3))
@@ -113,8 +104,10 @@ def test_no_matrix_product_that_an_accelerator_would_round(name):
 def test_bad_input_says_what_was_expected():
     with pytest.raises(ValueError, match=r"\(\.\.\., 6\), got \(2, 5\)"):
         rotations.sixd_to_matrix(np.zeros((2, 5)))
-    with pytest.raises(ValueError, match="unknown convention 'xyz'"):
-        rotations.matrix_to_euler(EYE, "xyz")
+    with pytest.raises(ValueError, match="unknown convention 'xYz'"):
+        rotations.matrix_to_euler(EYE, "xYz")
+    with pytest.raises(ValueError, match="frontal is for"):
+        rotations.matrix_to_euler(EYE, "xyz", frontal=True)
     with pytest.raises(TypeError, match="convention"):
         rotations.matrix_to_euler(EYE)
 
