@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from functools import reduce
 from itertools import pairwise
 
-import jax
 import jax.numpy as jnp
 from flax import nnx
 from jaxtyping import Array, Float
@@ -29,49 +28,34 @@ class Dense(nnx.Module):
 
 
 class DeepSet(nnx.Module):
-    """`decoder(activation(max over points of W·point + b))`: the points' order cannot matter.
+    """`ρ(max over points x of φ(x))`, in which the points' order cannot matter.
 
-    For a rising activation such as ReLU, that is the maximum of the activations.
+    The encoder φ is `activation(W·x + b)` and the decoder ρ is dense layers. With
+    `max_before_activation`, φ's activation and dropout follow the maximum instead. That is quicker,
+    and the same function for a rising activation, such as ReLU, without dropout.
     """
 
     def __init__(
-        self, widths: Sequence[int], activation: Activation, dropout: float = 0.0, *, rngs: nnx.Rngs
+        self,
+        widths: Sequence[int],
+        activation: Activation,
+        dropout: float = 0.0,
+        *,
+        max_before_activation: bool = False,
+        rngs: nnx.Rngs,
     ) -> None:
         """`widths` are those of a point, of the encoder, and of each layer of the decoder."""
         self.kernel = nnx.Param(nnx.initializers.lecun_normal()(rngs.params(), tuple(widths[:2])))
         self.bias = nnx.Param(jnp.zeros(widths[1], jnp.float32))
-        self.activation = activation
+        self.activation, self.max_before_activation = activation, max_before_activation
         self.dropout = nnx.Dropout(dropout, rngs=rngs)
         self.decoder = Dense(widths[1:], activation, dropout, rngs=rngs)
 
     def __call__(self, points: Float[Array, "batch points axes"]) -> Float[Array, "batch width"]:
-        pooled = _max_over_points(points, self.kernel[...]) + self.bias[None]
-        return self.decoder(self.dropout(self.activation(pooled)))
+        projected = [x @ self.kernel[...] for x in jnp.unstack(points, axis=1)]
+        if self.max_before_activation:
+            return self.decoder(self._activate(reduce(jnp.maximum, projected)))
+        return self.decoder(reduce(jnp.maximum, map(self._activate, projected)))
 
-
-@jax.custom_jvp
-def _max_over_points(points: Array, kernel: Array) -> Array:
-    """`(points @ kernel).max(1)`, unrolled so that XLA makes one loop of it."""
-    return reduce(jnp.maximum, (_project(point, kernel) for point in _coordinates(points)))
-
-
-def _of_best_points(points: Array, kernel: Array) -> Array:
-    """The same by keeping each feature's best point, whose gradient is quicker."""
-    best, *others = _coordinates(points)
-    top = _project(best, kernel)
-    for point in others:
-        wins = (score := _project(point, kernel)) > top
-        top = jnp.maximum(score, top)
-        best = [jnp.where(wins, new, old) for new, old in zip(point, best, strict=True)]
-    return _project(best, kernel)
-
-
-_max_over_points.defjvp(lambda values, changes: jax.jvp(_of_best_points, values, changes))
-
-
-def _coordinates(points: Array) -> list[list[Array]]:
-    return [jnp.split(point, points.shape[2], 1) for point in jnp.unstack(points, axis=1)]
-
-
-def _project(point: Sequence[Array], kernel: Array) -> Array:
-    return reduce(jnp.add, (axis * row[None] for axis, row in zip(point, kernel, strict=True)))
+    def _activate(self, projected: Array) -> Array:
+        return self.dropout(self.activation(projected + self.bias[None]))

@@ -1,6 +1,7 @@
 """GADS and GADS-Hybrid (Velayuthan et al.). The layers' widths are our reconstruction."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 import jax.numpy as jnp
@@ -42,6 +43,9 @@ class GADSConfig:
     """After every dense layer that reads landmarks."""
     dropout: Fraction = 0.0
     """After every such activation."""
+    max_before_activation: bool = True
+    """Take each Deep Set's maximum before its encoder's activation and dropout, which is quicker.
+    The paper takes it after. The two differ only with GELU or dropout."""
     output: Output = "euler"
     """What the last layer's numbers stand for."""
 
@@ -57,7 +61,8 @@ class LandmarkEncoder(nnx.Module):
         self.config, self.nose, self.groups = config, layout.nose, tuple(layout.groups.values())
         width, layers = config.width, (getattr(nnx, config.activation), config.dropout)
         set_widths = (3, *[config.set_width] * config.decoder_layers, width)
-        self.sets = nnx.List([DeepSet(set_widths, *layers, rngs=rngs) for _ in self.groups])
+        deep_set = partial(DeepSet, max_before_activation=config.max_before_activation, rngs=rngs)
+        self.sets = nnx.List([deep_set(set_widths, *layers) for _ in self.groups])
         self.attention = GroupAttention(width, config.heads, rngs=rngs)
         final_widths = (len(self.groups) * width, *[width] * config.final_layers)
         self.final = Dense(final_widths, *layers, rngs=rngs)

@@ -1,7 +1,6 @@
 """Multi-head self-attention among the groups of a face."""
 
 import math
-from functools import reduce
 
 import jax
 import jax.numpy as jnp
@@ -20,22 +19,7 @@ class GroupAttention(nnx.Module):
     def __call__(
         self, x: Float[Array, "*batch groups width"]
     ) -> Float[Array, "*batch groups width"]:
-        *_, groups, width = x.shape
-        depth = width // self.heads
-        # XLA is slow at products of tiny matrices, and quick with the batch as the last axis.
-        columns = x.reshape(-1, groups, width).swapaxes(0, 1).reshape(-1, width).T
-        qkv = _on_columns(self.qkv, columns)
-        queries, keys, values = jnp.unstack(qkv.reshape(3, self.heads, depth, groups, -1))
-        scores = _total(queries[:, :, None] * keys[:, :, :, None], 1) / math.sqrt(depth)
-        weights = jax.nn.softmax(scores, 1)
-        attended = _total(weights[:, None] * values[:, :, :, None], 2).reshape(width, -1)
-        return _on_columns(self.out, attended).reshape(width, groups, -1).T.reshape(x.shape)
-
-
-def _on_columns(layer: nnx.Linear, columns: Array) -> Array:
-    assert layer.bias is not None
-    return layer.kernel[...].T @ columns + layer.bias[...][:, None]
-
-
-def _total(x: Array, axis: int) -> Array:
-    return reduce(jnp.add, jnp.unstack(x, axis=axis))
+        q, k, v = jnp.unstack(self.qkv(x).reshape(*x.shape[:-1], 3, self.heads, -1), axis=-3)
+        scores = jnp.einsum("...qhd,...khd->...hqk", q, k) / math.sqrt(q.shape[-1])
+        attended = jnp.einsum("...hqk,...khd->...qhd", jax.nn.softmax(scores), v)
+        return self.out(attended.reshape(x.shape))

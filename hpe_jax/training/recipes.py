@@ -106,7 +106,7 @@ class Recipe:
 
 _GADS = Recipe(
     "gads",
-    GADSConfig(),
+    GADSConfig(max_before_activation=False),
     picture=None,
     geometric=GeometricAugmentation(flip=0, rotate=0, zoom=0, shift=0),
     photometric=None,
@@ -119,6 +119,7 @@ _BUNDLED = _GADS.replace(
     normalise="single",
     residual=True,
     activation="gelu",
+    max_before_activation=True,
     output="6d",
     loss="geodesic",
     schedule="one-cycle",
