@@ -33,7 +33,7 @@ import hpe_jax
 from hpe_jax.data.sources import open_dataset
 from hpe_jax.inference.export.onnx_file import export_onnx
 from hpe_jax.io.pictures import as_picture, encode_picture
-from hpe_jax.io.video import VideoWriter
+from hpe_jax.io.video_writer import VideoWriter
 from hpe_jax.models import SixDRepNetConfig
 from hpe_jax.weights import Model, ModelConfig, PictureInput, save_model
 

@@ -42,7 +42,7 @@ def measure(what: str, arguments: list[str], cache: Path) -> None:
 def on_video() -> None:
     """A head that comes and goes, at a frame a second."""
     from hpe_jax.io.pictures import as_picture
-    from hpe_jax.io.video import VideoWriter
+    from hpe_jax.io.video_writer import VideoWriter
 
     picture = as_picture(Path(__file__).parents[1] / "docs/sample.jpg")[:, :360]
     for minutes in (3, 60):

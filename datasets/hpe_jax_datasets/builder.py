@@ -15,6 +15,7 @@ from typing import Any, ClassVar
 import numpy as np
 import tensorflow_datasets as tfds
 
+from hpe_jax.io.file_names import printable
 from hpe_jax.io.pictures import read_picture
 from hpe_jax.io.progress import progress_bar
 from hpe_jax.io.tree import Tree, listed_once
@@ -127,7 +128,12 @@ class HeadPoseBuilder(tfds.core.GeneratorBasedBuilder):
                 labels.write(row.tobytes())
                 files.append(sample.file)
                 groups.append(sample.group)
-                rest = {"file": sample.file, "group": sample.group, "image": sample.image}
+                # The records take only UTF-8. The index has each name as it is on the disk.
+                rest = {
+                    "file": printable(sample.file),
+                    "group": printable(sample.group),
+                    "image": sample.image,
+                }
                 yield key, {name: row[name] for name in row.dtype.names or ()} | rest
         notes = [sentence.format(count) for sentence, count in self.notes.items()]
         if not files:

@@ -1,6 +1,7 @@
 """The builder for users' own data: a table of pictures and poses."""
 
 import os
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
@@ -8,8 +9,10 @@ from pathlib import Path
 import numpy as np
 
 from hpe_jax.geometry.boxes import box_of, box_of_head_picture, is_proper, is_within
+from hpe_jax.io.box_tables import box_columns, boxes_in, in_pixels
+from hpe_jax.io.file_names import file_at
 from hpe_jax.io.pictures import as_picture
-from hpe_jax.io.pose_tables import boxes_in, landmarks_in, poses_in, read_pose_table
+from hpe_jax.io.pose_tables import landmarks_in, pose_numbers, poses_in, read_pose_table
 from hpe_jax.io.tables import Table
 from hpe_jax.io.tree import Tree, fingerprint
 from hpe_jax_datasets.builder import HeadPoseBuilder
@@ -32,20 +35,29 @@ class CsvTable(HeadPoseBuilder):
     @classmethod
     def fingerprint(cls, source: str) -> str:
         table = _read(source)
-        return fingerprint([table.path, *dict.fromkeys(_pictures(table))])
+        # A table that would be refused is not served from the cache either.
+        pose_numbers(table), boxes_in(table, fractions=True)
+        columns = " ".join(box_columns(table)[1])
+        digest = fingerprint([table.path, *dict.fromkeys(_pictures(table))])
+        # Nor is a dataset that was prepared without the boxes in these columns.
+        return digest + "-boxes" * bool(
+            columns and not re.match("(x_?(0|min)|left|tl_x) ", columns)
+        )
 
     @classmethod
     def original(cls, source: str, file: str) -> np.ndarray:
         path = Path(source).expanduser()
-        return as_picture((path if path.is_dir() else path.parent) / Path(file).expanduser())
+        folder = path if path.is_dir() else path.parent
+        return as_picture(file_at(folder, file) or folder / file)
 
     def samples(self) -> Iterator[Sample]:
         table = _read(self.source)
-        poses, boxes = poses_in(table, self.angles), boxes_in(table)
+        poses, boxes = poses_in(table, self.angles), boxes_in(table, fractions=True)
         points = landmarks_in(table)
         if points is None:
             points = np.full((len(poses), 68, 3), np.nan)
         has_points = np.isfinite(points).all((1, 2))
+        is_given = np.isfinite(boxes[:, 0])
         boxes = np.where(np.isnan(boxes) & has_points[:, None], box_of(points), boxes)
         if points.shape[1:] != (68, 3):
             self.notes[
@@ -74,6 +86,7 @@ class CsvTable(HeadPoseBuilder):
             image = as_picture(picture)
             for row in rows_of[picture]:
                 box = box_of_head_picture(image) if np.isnan(boxes[row, 0]) else boxes[row]
+                box = in_pixels(box, image) if is_given[row] else box
                 if not (is_proper(box) and is_within(box, image)) or np.abs(box).max() < 2:
                     raise ValueError(
                         f"{table.where(row)}: the box is not in the picture; give it in pixels"
@@ -101,11 +114,9 @@ def _read(source: str | os.PathLike[str]) -> Table:
 
 def _pictures(table: Table) -> list[Path]:
     """Each row's picture, relative to the table unless its path is absolute."""
-    paths = [
-        table.path.parent / Path(file.replace("\\", "/")).expanduser()
-        for file in table.text("file")
-    ]
-    for row, path in enumerate(paths):
-        if not path.is_file():
-            raise FileNotFoundError(f"{table.where(row)}: no picture at {path}")
+    paths = []
+    for row, file in enumerate(table.text("file")):
+        if (path := file_at(table.path.parent, file)) is None:
+            raise FileNotFoundError(f"{table.where(row)}: no picture at {table.path.parent / file}")
+        paths.append(path)
     return paths

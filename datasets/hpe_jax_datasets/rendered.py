@@ -48,7 +48,7 @@ def _pictures_of(tree: Tree, name: str) -> Iterator[Sample]:
             f"{tree.path(name)}: not a VALID avatar, or a truncated one ({error!r})"
         ) from None
     stem = posixpath.splitext(posixpath.basename(name))[0]
-    rng = np.random.default_rng(zlib.crc32(stem.encode()))
+    rng = np.random.default_rng(zlib.crc32(stem.encode(errors="surrogateescape")))
     chosen = rng.permutation(list(filter(is_picture, tree.names)))[:_SCENES].tolist()
     scenes = [read_picture(tree.read(scene), tree.path(scene)) for scene in chosen]
     return portraits(avatar, stem, scenes, rng)

@@ -1,11 +1,14 @@
 """The `hpe` command: argument parsing and printing only."""
 
+import io
 import keyword
 import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
 from importlib.metadata import version
+
+from hpe_jax.io.signals import Terminated, stop_on_signals
 
 # A command's module is imported only when it runs, so that `hpe --help` answers at once.
 _COMMANDS = {
@@ -23,8 +26,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     command, *arguments = (sys.argv[1:] if argv is None else argv) or ["--help"]
     # Image libraries would otherwise print their own account of a broken file before ours.
     os.environ.setdefault("OPENCV_LOG_LEVEL", "OFF")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # File names that are not UTF-8 are printed as they are.
+        sys.stdout.reconfigure(errors="surrogateescape")
     try:
-        return _run(command, arguments)
+        with stop_on_signals():
+            return _run(command, arguments)
     except BrokenPipeError:
         # The reader, such as `head`, has all it wants.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -32,6 +39,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (ValueError, OSError, FloatingPointError) as error:
         print("error:", *str(error).splitlines(), file=sys.stderr)
         return 1
+    except Terminated as stop:
+        print("terminated", file=sys.stderr)
+        return 128 + stop.args[0]
     except KeyboardInterrupt:
         print("interrupted", file=sys.stderr)
         return 130

@@ -19,9 +19,10 @@ class Flags:
     inputs: Annotated[
         tuple[str, ...], tyro.conf.Positional, tyro.conf.arg(metavar="INPUT [INPUT ...]")
     ]
-    """Pictures, videos, folders of those, camera or camera:N, or landmarks in .npy, .npz or CSV."""
+    """Pictures, videos, folders of those, stream URLs, - for standard input, camera or camera:N,
+    or landmarks in .npy, .npz, JSON or CSV."""
     out: Path
-    """The table to write: .csv, or .jsonl for JSON Lines."""
+    """The table to write: .csv, .jsonl for JSON Lines, either with .gz, or - for stdout."""
     options: Options = Options()
 
 

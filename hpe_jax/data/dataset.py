@@ -77,7 +77,10 @@ class Dataset:
 
         Groups are ranked by a hash of their names, so the split does not depend on any seed.
         """
-        groups = sorted(set(self["group"]), key=lambda name: hashlib.sha256(name.encode()).digest())
+        groups = sorted(
+            set(self["group"]),
+            key=lambda name: hashlib.sha256(name.encode(errors="surrogateescape")).digest(),
+        )
         count = min(max(round(fraction * len(groups)), fraction > 0), len(groups) - 1)
         held = self.where("group", set(groups[:count]).__contains__)
         return self.select(~held), self.select(held)
@@ -143,6 +146,6 @@ class Dataset:
 
     def digest(self) -> str:
         """Identifies the samples and their labels, wherever the files are kept."""
-        digest = hashlib.sha256("\n".join(self["file"]).encode())
+        digest = hashlib.sha256("\n".join(self["file"]).encode(errors="surrogateescape"))
         digest.update(self["rotation"].tobytes() + self["box"].tobytes())
         return digest.hexdigest()[:16]

@@ -13,6 +13,7 @@ from hpe_jax.data.dataset import Dataset
 from hpe_jax.data.pipeline import load_batch
 from hpe_jax.inference.drawing.overlay import with_axes
 from hpe_jax.io.atomic import write_atomically
+from hpe_jax.io.file_names import printable
 from hpe_jax.io.pose_tables import ANGLES
 from hpe_jax.weights import PictureInput
 
@@ -46,7 +47,7 @@ def write_preview(
         axes["sheet"].set_axis_off()
         title = f"{dataset.source}: {len(dataset):,} heads{', augmented' if augmentation else ''}"
         axes["sheet"].set_title(
-            f"{title}. Blue: nose, red: the head's left, green: down", parse_math=False
+            f"{printable(title)}. Blue: nose, red: the head's left, green: down", parse_math=False
         )
         angles = np.asarray(rotations.matrix_to_euler(dataset.seen_rotations(), "yaw_first"))
         for name, values in zip(ANGLES, angles.T, strict=True):

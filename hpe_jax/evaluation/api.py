@@ -17,9 +17,13 @@ from hpe_jax.evaluation.entries import (
 )
 from hpe_jax.evaluation.results import Results
 from hpe_jax.evaluation.selection import Selection
-from hpe_jax.io.atomic import check_outputs, write_atomically, write_json
+from hpe_jax.io.atomic import check_ours, check_outputs, write_atomically, write_json
+from hpe_jax.io.file_names import printable
 from hpe_jax.io.tables import Table
 from hpe_jax.weights.folder import DEFAULT_DETECTOR
+
+# What a file of that name holds if it is an earlier result, which may be replaced.
+_SIGNATURES = {"metrics.json": '"maev"', "report.html": "<title>Head pose on "}
 
 
 def evaluate(
@@ -64,6 +68,8 @@ def evaluate(
             Path(dataset.source.partition(":")[2]) for dataset in datasets if dataset.name == "csv"
         ]
         check_outputs((folder / name for name in tables), inputs)
+        for name, signature in (dict.fromkeys(tables, "true_qw") | _SIGNATURES).items():
+            check_ours(folder / name, signature)
 
     splits = [selection.split(dataset, train=False) for dataset in datasets]
     scored = [
@@ -85,5 +91,5 @@ def _write(results: Results, folder: Path, tables: Sequence[str]) -> None:
     page = report_page(results)
     for name, model in zip(tables, results.models, strict=True):
         write_atomically(folder / name, results.predictions(model))
-    write_atomically(folder / "report.html", page)
+    write_atomically(folder / "report.html", printable(page))
     write_json(folder / "metrics.json", results.metrics)

@@ -17,8 +17,9 @@ from hpe_jax.evaluation.predict import errors_on, predict, with_inputs
 from hpe_jax.evaluation.protocols import PROTOCOLS, Split
 from hpe_jax.evaluation.selection import Selection
 from hpe_jax.inference import Estimator
+from hpe_jax.io.box_tables import boxes_in
 from hpe_jax.io.json_lines import read_json_lines
-from hpe_jax.io.pose_tables import QUATERNION, boxes_in, poses_in, read_pose_table
+from hpe_jax.io.pose_tables import poses_in, read_pose_table
 from hpe_jax.io.tables import Table
 from hpe_jax.weights import Model, ModelConfig, PictureInput, load_model
 from hpe_jax.weights.config import OwnNetwork
@@ -148,17 +149,11 @@ def score_table(
     if stray := len(given) - int((matches >= 0).sum()):
         scored.notes.append(f"{stray} rows are for no head of the data, and were ignored")
     other: Frame = "ray" if frame == "camera" else "camera"
-    readings = {f"with --frame {other}": read_as(poses, other)}
-    if not table.has(*QUATERNION):
-        readings["as radians; write degrees"] = read_as(
-            poses_in(table, selection.angles, 180 / np.pi), frame
+    ours, theirs = (summarise(s.errors)["geodesic"] or 0 for s in (scored, read_as(poses, other)))
+    if theirs < 0.9 * ours:
+        scored.notes.append(
+            f"the geodesic error falls to {theirs:.2f}° if the table is read with --frame {other}"
         )
-    ours = summarise(scored.errors)["geodesic"]
-    for how, reading in readings.items():
-        if ours and (theirs := summarise(reading.errors)["geodesic"] or 0) < 0.9 * ours:
-            scored.notes.append(
-                f"the geodesic error falls to {theirs:.2f}° if the table is read {how}"
-            )
     return scored
 
 

@@ -81,7 +81,10 @@ def _three_in_ten_groups(dataset: Dataset) -> np.ndarray:
 
 def _three_in_ten_pictures(dataset: Dataset) -> np.ndarray:
     return dataset.where(
-        "file", lambda file: int(hashlib.sha256(file.encode()).hexdigest(), 16) % 10 < 3
+        "file",
+        lambda file: (
+            int(hashlib.sha256(file.encode(errors="surrogateescape")).hexdigest(), 16) % 10 < 3
+        ),
     )
 
 

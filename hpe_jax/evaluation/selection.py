@@ -10,7 +10,8 @@ from hpe_jax.data.matching import match_rows
 from hpe_jax.data.sources import Source, open_datasets
 from hpe_jax.evaluation.protocols import DEFAULT_PROTOCOLS, PROTOCOLS, Protocol, Split
 from hpe_jax.geometry.boxes import is_proper, size_of
-from hpe_jax.io.pose_tables import boxes_in, read_file_table
+from hpe_jax.io.box_tables import boxes_in
+from hpe_jax.io.pose_tables import read_file_table
 from hpe_jax.io.settings import Amount, convert
 from hpe_jax.rotations import Convention
 

@@ -15,6 +15,13 @@ _FLAT = 0.03
 _STRAY = 0.8
 # The same for the root mean square over all points.
 _SHAPELESS = 0.4
+# In AFLW2000, the depth of a face against its other sides varies by less than this factor.
+_OTHER_UNIT = 1.25
+
+NORMALISED = (
+    "these landmarks are normalised by the picture's width and height, which skews the pose: give "
+    "image_size=(width, height) or --image-size WIDTH HEIGHT; 1 1 if x, y and z share a unit"
+)
 
 
 @dataclass(frozen=True)
@@ -32,6 +39,22 @@ class LandmarkInput:
 
         face = np.array(self.mean_face)
         return linear_sum_assignment(((face[:, None] * (-1, 1, 1) - face) ** 2).sum(-1))[1]
+
+    @cached_property
+    def _face_inverse(self) -> np.ndarray:
+        return np.linalg.pinv(np.array(self.mean_face))
+
+    def affine_fits(self, clouds: np.ndarray) -> np.ndarray:
+        """(n, 3, 3) maps that take the mean face nearest to (n, count, 3) clouds, once centred."""
+        return (self._face_inverse @ (clouds - clouds.mean(1, keepdims=True))).mT
+
+    def with_depth_to_scale(self, clouds: np.ndarray) -> np.ndarray:
+        """The clouds with z in the unit of x and y, wherever it is plainly in another."""
+        with np.errstate(all="ignore"):
+            scales = np.linalg.norm(self.affine_fits(clouds), axis=-1)
+            factors = scales[:, :2].mean(-1) / scales[:, 2]
+            factors[(abs(np.log(factors)) < np.log(_OTHER_UNIT)) | (factors > 1e5)] = 1
+            return clouds * factors[:, None, None] ** np.array([0, 0, 1])
 
     def screen(self, points: np.ndarray) -> np.ndarray:
         """(n, count, 3) clouds with z away from the camera, or all NaN where they are no face."""
@@ -95,27 +118,29 @@ def as_clouds(points: object, layout: Layout, image_size: object = None) -> np.n
         )
     array = array[..., : layout.count, :]
 
-    present, extents = _first_present(array.reshape(-1, layout.count, 3))
-    if len(present) and (extents[:, 2] < _FLAT * extents[:, :2].max(-1)).all():
+    _, extents = _first_present(array.reshape(-1, layout.count, 3))
+    if len(extents) and (extents[:, 2] < _FLAT * extents[:, :2].max(-1)).all():
         raise ValueError("these landmarks are 2D: z is constant, or in a smaller unit than x and y")
     if image_size is None and not layout.normalised:
         return array
-    # A face that reaches out of the picture has normalised coordinates a little past 0–1.
-    looks_normalised = len(present) and np.median(np.abs(present[..., :2]).max((1, 2))) < 3
+    looks_normalised = is_normalised(array)
     if image_size is None:
         if looks_normalised:
-            raise ValueError(
-                "these landmarks are normalised by the picture's width and height, which skews the "
-                "pose: give image_size=(width, height) or --image-size WIDTH HEIGHT; "
-                "1 1 if x, y and z already share a unit"
-            )
+            raise ValueError(NORMALISED)
         return array
     size = np.asarray(image_size, float)
     if size.shape not in ((2,), (*array.shape[:-2], 2)) or (size <= 0).any():
         raise ValueError(f"expected the image size as (width, height), got {image_size}")
-    if len(present) and not looks_normalised and (size != 1).any():
+    if len(extents) and not looks_normalised and (size != 1).any():
         raise ValueError("these landmarks are in pixels already: give no image size")
     return array * size[..., None, [0, 1, 0]]
+
+
+def is_normalised(points: np.ndarray) -> bool:
+    """Whether (..., count, axes) points are small enough to be fractions of a picture."""
+    present, _ = _first_present(points.reshape(-1, *points.shape[-2:]))
+    # A face that reaches out of the picture has normalised coordinates a little past 0–1.
+    return bool(len(present) and np.median(np.abs(present[..., :2]).max((1, 2))) < 3)
 
 
 def _first_present(clouds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -11,7 +11,6 @@ from flax import nnx
 
 from hpe_jax.geometry.boxes import box_of, is_proper, is_within
 from hpe_jax.geometry.camera import Lens
-from hpe_jax.geometry.clouds import as_clouds
 from hpe_jax.inference.posing.batching import PICTURE_BATCHES, in_batches
 from hpe_jax.inference.posing.detection import (
     DETECT_SIZE,
@@ -20,7 +19,7 @@ from hpe_jax.inference.posing.detection import (
     OwnDetector,
     find_heads,
 )
-from hpe_jax.inference.posing.from_landmarks import read_clouds
+from hpe_jax.inference.posing.from_landmarks import read_clouds, read_points
 from hpe_jax.inference.posing.refinement import Predictions, read_boxes
 from hpe_jax.inference.results import Frame, Head, Poses, heads_of
 from hpe_jax.inference.tracking.tracker import Tracker
@@ -122,19 +121,22 @@ class Estimator:
             heads = heads_of(found, camera, tracks=[track.number for track in tracks])
             yield Frame(number, time, heads, pixels)
 
-    def from_landmarks(self, points: Any, *, image_size: Any = None, image: Any = None) -> Poses:
+    def from_landmarks(
+        self, points: Any, *, image_size: Any = None, image: Any = None, check_axes: bool = True
+    ) -> Poses:
         """The poses of (..., count, 3) landmarks with x right and y down; z may point either way.
 
         Coordinates are pixels or any one unit. MediaPipe's are divided by the picture's width and
         height, and need `image_size=(width, height)`. GADS-Hybrid needs the `image` as well.
+        Faces that look mirrored, upside down or squeezed are refused, unless `check_axes` is off.
         """
         config = self.model.config
-        if (wanted := config.landmarks) is None:
+        if config.landmarks is None:
             raise ValueError("this model reads pictures; for landmarks, load gads-68 or gads-mesh")
         if (config.picture is None) != (image is None):
             raise ValueError(f"this model needs {'image= too' if image is None else 'no image'}")
-        clouds = as_clouds(points, wanted.layout, image_size)
-        return read_clouds(self.model, clouds, None if image is None else as_picture(image))
+        picture = None if image is None else as_picture(image)
+        return read_points(self.model, points, image_size, picture, check_axes)
 
     @property
     def relocates(self) -> bool:

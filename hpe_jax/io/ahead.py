@@ -1,11 +1,11 @@
 """Working ahead in threads, while the caller computes."""
 
+import sys
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import closing
-from functools import partial
-from itertools import repeat
+from queue import SimpleQueue
+from threading import Semaphore, Thread
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -26,6 +26,30 @@ def work_ahead(jobs: Iterable[Callable[[], T]], threads: int) -> Generator[Futur
 
 def read_ahead(items: Iterator[T]) -> Iterator[T]:
     """The same items, none of which may be None, and the same error if there is one."""
-    with closing(work_ahead(repeat(partial(next, items, None)), 1)) as futures:
-        while (item := next(futures).result()) is not None:
+    ready, room = SimpleQueue[T | BaseException | None](), Semaphore(2)
+    is_wanted = True
+
+    def read() -> None:
+        try:
+            for item in items:
+                ready.put(item)
+                room.acquire()
+                if not is_wanted:
+                    break
+            ready.put(None)
+        except BaseException as error:
+            ready.put(error)
+
+    # A daemon, because a stream that has stalled must not keep the program from ending.
+    (thread := Thread(target=read, daemon=True)).start()
+    try:
+        while (item := ready.get()) is not None:
+            if isinstance(item, BaseException):
+                raise item
+            room.release()
             yield item
+    finally:
+        is_wanted = False
+        room.release()
+        if not sys.is_finalizing():
+            thread.join(1)

@@ -6,14 +6,17 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+_END_BYTES = 2**16
+
 
 def write_atomically(path: Path, content: bytes | str) -> None:
     """Replace `path`, or on any failure leave it as it was."""
+    content = content.encode(errors="surrogateescape") if isinstance(content, str) else content
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.partial")
     try:
         with partial.open("wb") as file:
-            file.write(content.encode() if isinstance(content, str) else content)
+            file.write(content)
             file.flush()
             os.fsync(file.fileno())
         partial.replace(path)
@@ -26,7 +29,11 @@ def write_atomically(path: Path, content: bytes | str) -> None:
 def check_outputs(paths: Iterable[Path], inputs: Iterable[Path] = ()) -> None:
     """Refuse, before any work is done, an output that cannot be a file or that is an input."""
     taken = {_identity(source) for source in inputs if source.exists()}
+    written = set()
     for path in paths:
+        if path.resolve() in written:
+            raise ValueError(f"{path}: two outputs would be written there")
+        written.add(path.resolve())
         if path.is_dir():
             raise IsADirectoryError(f"{path}: is a folder, and a file is to be written there")
         parent = next(folder for folder in path.absolute().parents if folder.exists())
@@ -34,6 +41,20 @@ def check_outputs(paths: Iterable[Path], inputs: Iterable[Path] = ()) -> None:
             raise NotADirectoryError(f"{parent}: is a file, and a folder is needed there")
         if path.exists() and _identity(path) in taken:
             raise ValueError(f"{path}: is an input, and would be overwritten; write elsewhere")
+
+
+def check_ours(path: Path, signature: str) -> None:
+    """Refuse to replace a file that we named, unless either end shows that we also wrote it."""
+    if not path.is_file() or not (size := path.stat().st_size):
+        return
+    with path.open("rb") as file:
+        start = file.read(_END_BYTES)
+        file.seek(max(size - _END_BYTES, 0))
+        if signature.encode() not in start + file.read():
+            raise FileExistsError(
+                f"{path}: is in the way, and is not marked as written by hpe-jax; "
+                "move it, or write to another folder"
+            )
 
 
 def _identity(path: Path) -> tuple[int, int]:

@@ -34,7 +34,8 @@ def cached_array(kind: str, key: str | None, make: Callable[[], np.ndarray]) -> 
     """What `make` gives, made once for each key. Without a key, nothing is kept."""
     if key is None:
         return make()
-    path = cache_folder() / kind / f"{hashlib.sha256(key.encode()).hexdigest()[:16]}.npy"
+    digest = hashlib.sha256(key.encode(errors="surrogateescape")).hexdigest()
+    path = cache_folder() / kind / f"{digest[:16]}.npy"
     if not path.exists():
         check_writable(path.parent)
         np.save(content := io.BytesIO(), make())

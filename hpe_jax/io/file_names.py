@@ -1,10 +1,23 @@
-"""Matching the file names in somebody's table to pictures."""
+"""Matching the file names in somebody's table to pictures, and showing names in any encoding."""
 
+import os
 import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from pathlib import Path
 
 Parts = tuple[str, ...]
+
+
+def printable(name: object) -> str:
+    """Text for a plot or a page, with a mark for each byte of a name that is not UTF-8."""
+    return str(name).encode(errors="surrogateescape").decode(errors="replace")
+
+
+def file_at(folder: Path, cell: str) -> Path | None:
+    """The file that a table's cell names from this folder, if there is one."""
+    paths = (folder / os.path.expanduser(name) for name in _spellings(cell))  # noqa: PTH111
+    return next(filter(os.path.isfile, paths), None)
 
 
 def rows_by_picture(
@@ -12,36 +25,52 @@ def rows_by_picture(
 ) -> list[tuple[list[int], list[int]]]:
     """For each picture that rows name: its places in `files`, and those rows.
 
-    A row's file matches if either path ends with the other; if none does, by a unique base name.
-    `where` names a row in messages.
+    A row's file matches if either path ends with the other. `where` names a row in messages.
     """
-    samples_of: dict[Parts, list[int]] = defaultdict(list)
+    samples_of: dict[str, list[int]] = defaultdict(list)
     for sample, file in enumerate(files):
-        samples_of[_parts(file)].append(sample)
-    ending_in: dict[Parts, list[Parts]] = defaultdict(list)
-    for picture in samples_of:
-        for start in range(len(picture)):
-            ending_in[picture[start:]].append(picture)
-    folders = {picture[-2] for picture in samples_of if len(picture) > 1}
+        samples_of[file].append(sample)
+    called: dict[Parts, list[str]] = defaultdict(list)
+    ending_in: dict[Parts, list[str]] = defaultdict(list)
+    for file in samples_of:
+        called[_endings(file)[0]].append(file)
+        for ending in _endings(file):
+            ending_in[ending].append(file)
 
-    rows_of: dict[Parts, list[int]] = defaultdict(list)
-    by_base_name: dict[Parts, list[int]] = defaultdict(list)
-    for row, file in enumerate(row_files):
-        parts = _parts(file)
-        whole = [parts[start:] for start in range(len(parts)) if parts[start:] in samples_of]
-        found = whole[:1] or ending_in.get(parts, [])
+    rows_of: dict[str, list[int]] = defaultdict(list)
+    for row, cell in enumerate(row_files):
+        names = [_endings(name) for name in _spellings(cell)]
+        matches = [called.get(ending) for endings in names for ending in endings]
+        found = next(filter(None, matches + [ending_in.get(e[0]) for e in names]), None)
+        if not found:
+            continue
         if len(found) > 1:
-            examples = " or ".join(files[samples_of[picture][0]] for picture in found[:2])
-            raise ValueError(f"{where(row)}: {file} may be {examples}; give its folder too")
-        if found:
-            rows_of[found[0]].append(row)
-        # A folder that the dataset has too is no stray prefix: the row is of another picture.
-        elif len(ending_in.get(parts[-1:], [])) == 1 and not folders & set(parts[-2:-1]):
-            by_base_name[ending_in[parts[-1:]][0]].append(row)
+            # Letter case counts only where it tells two pictures apart.
+            path = _spellings(cell)[0]
+            found = [f for f in found if f.endswith(path) or path.endswith(f)] or found
+        if len(found) > 1:
+            raise ValueError(f"{where(row)}: {cell} may be {found[0]} or {found[1]}; say which")
+        if (rows := rows_of[found[0]]) and _endings(row_files[rows[0]]) != names[0]:
+            raise ValueError(
+                f"{where(row)}: a duplicate name, as {cell} and {row_files[rows[0]]} "
+                f"may both be {found[0]}"
+            )
+        rows.append(row)
+    return [(samples_of[file], rows) for file, rows in rows_of.items()]
 
-    return [(samples_of[picture], rows) for picture, rows in (rows_of or by_base_name).items()]
 
-
-def _parts(file: str) -> Parts:
+def _endings(file: str) -> list[Parts]:
+    """The parts of a path from each folder on, the longest first."""
     path = unicodedata.normalize("NFKC", file).lower().replace("\\", "/")
-    return tuple(part for part in path.split("/") if part not in ("", "."))
+    parts = tuple(part for part in path.split("/") if part not in ("", ".", ".."))
+    return [parts[start:] for start in range(max(len(parts), 1))]
+
+
+def _spellings(cell: str) -> list[str]:
+    """The path in a table's cell; then the one with its very bytes, if those were not UTF-8."""
+    path = cell.replace("\\", "/")
+    try:
+        raw = path.encode("cp1252").decode(errors="surrogateescape")
+    except UnicodeEncodeError:
+        raw = path
+    return list(dict.fromkeys([path, raw]))

@@ -1,164 +1,131 @@
-"""Landmarks that any detector saved as `.npy`, `.npz` or a table."""
+"""Landmarks that any detector saved, read a block of faces at a time."""
 
-import zipfile
-import zlib
-from collections.abc import Collection
-from dataclasses import dataclass
-from itertools import groupby
+import math
+from array import array
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
+from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from hpe_jax.io.cells import parse_number
-from hpe_jax.io.pose_tables import landmark_columns, landmarks_in
-from hpe_jax.io.tables import Table, read_table
+from hpe_jax.geometry.clouds import is_normalised
+from hpe_jax.io.cells import is_blank, parse_number
+from hpe_jax.io.landmark_arrays import Faces, as_frames, read_arrays
+from hpe_jax.io.pose_tables import FRAME, landmark_columns, landmarks_in
+from hpe_jax.io.tables import Table, read_blocks
 
-_FRAME_COLUMNS = ("frame", "frame_id", "frame_index", "frame_number")
-_TIME_COLUMNS = ("time", "timestamp")
-_POINT_COLUMNS = ("point", "landmark", "point_id", "landmark_id", "landmark_index", "index", "id")
-
-
-@dataclass(frozen=True)
-class LandmarkFile:
-    """The faces in a file, in its order, with what else the file says of each."""
-
-    path: Path
-    points: np.ndarray
-    """(faces, points, axes), NaN where missing. Not yet checked against any layout."""
-    files: list[str] | None = None
-    frames: np.ndarray | None = None
-    times: np.ndarray | None = None
-    image_size: np.ndarray | None = None
-    """Width and height, for all faces or for each."""
+_BLOCK_CELLS = 100_000
+_TIME = r"time(_?stamp)?(_s|_sec|_seconds|_ms)?"
+_TRACK = r"(face|track|person)(_?(id|idx|index|num|number))?|identity"
+_POINT = r"(point|landmark)(_?(id|idx|index))?|index|id"
 
 
-def read_landmarks(path: Path, counts: Collection[int]) -> LandmarkFile:
+def read_landmarks(path: Path, counts: Collection[int]) -> Faces:
+    """All of `landmark_blocks` at once."""
+    points, *others = zip(*landmark_blocks(path, counts), strict=True)
+    return Faces(np.concatenate(points), *(o[0] and [*chain(*o)] for o in others))
+
+
+def landmark_blocks(path: Path, counts: Collection[int]) -> Iterator[Faces]:
     """`counts` are the likely numbers of points, for files that do not show where a face ends."""
+    for faces in _blocks(path, counts):
+        is_needless = faces.image_size and not is_normalised(faces.points)
+        yield faces._replace(image_size=[(1, 1)] * len(faces.points)) if is_needless else faces
+
+
+def _blocks(path: Path, counts: Collection[int]) -> Iterator[Faces]:
     if not path.is_file():
         raise FileNotFoundError(f"{path}: no such landmark file")
-    if path.suffix.lower() in (".npy", ".npz"):
-        return _from_arrays(path, counts)
-    table = read_table(
-        path,
-        lambda names: (
-            bool(landmark_columns(names).size) or {"x", "y"} <= set(names) or _is_numbering(names)
-        ),
-        "landmark columns such as x0, y0, z0, x1, ..., or x, y, z with a row for each point",
-        lambda cells: len(cells) > 1 and None not in map(parse_number, cells),
-    )
+    if path.suffix.lower() == ".pts":
+        raise ValueError(f"{path}: the points of a .pts file are 2D; the model needs x, y and z")
+    if path.suffix.lower() in (".npy", ".npz", ".json"):
+        yield read_arrays(path, counts)
+        return
+    expected = "landmark columns such as x0, y0, z0, x1, ..., or x, y, z with a row for each point"
+    blocks = read_blocks(path, _is_header, expected, _BLOCK_CELLS, _is_data)
+    first = next(blocks)
+    tables: Iterable[Table] = chain([first], blocks)
     # Where nothing numbers the rows, an empty one may be a frame without a face.
-    if _first(table, ("file", *_FRAME_COLUMNS, *_TIME_COLUMNS)):
-        table = table.without_empty_rows()
-    if (points := landmarks_in(table)) is not None:
-        return _described(table, points, np.arange(len(points)))
-    if table.has("x", "y"):
-        return _from_point_rows(table, counts)
-    named = [column for column, name in enumerate(table.header) if name]
-    values = table.numbers(named or range(len(table.rows[0])))
-    return LandmarkFile(path, _as_faces(path, values, counts))
+    is_numbered = _first(first, f"file|input|{FRAME}|{_TIME}")
+    if is_numbered or first.has("x", "y"):
+        tables = (table.without_empty_rows() for table in tables)
+    if landmark_columns(first.header).size:
+        yield from (Faces(_found(t, landmarks_in(t)), **_about(t)) for t in tables if t.rows)
+    elif first.has("x", "y") and (is_numbered or _first(first, _TRACK)):
+        yield _from_point_rows(tables)
+    else:
+        names = [a for a in "xyz" if first.has(a)] or [*filter(None, first.header)]
+        values = (table.numbers(names) for table in tables)
+        for some in values if len(names) > 5 else [np.concatenate([*values])]:
+            yield Faces(as_frames(path, some, counts)[:, 0])
 
 
-def _from_arrays(path: Path, counts: Collection[int]) -> LandmarkFile:
-    try:
-        loaded = np.load(path, allow_pickle=False)
-        arrays = {"landmarks": loaded} if isinstance(loaded, np.ndarray) else dict(loaded)
-    except (ValueError, EOFError, zipfile.BadZipFile, zlib.error):
-        raise ValueError(
-            f"{path}: not a whole NumPy file of plain arrays (pickled objects are never loaded; "
-            "write NaN for a missing face)"
-        ) from None
-    arrays = {name.lower(): array for name, array in arrays.items()}
-    clouds = [name for name, array in arrays.items() if array.ndim >= 2 and name != "image_size"]
-    if "landmarks" not in arrays and len(clouds) != 1:
-        raise ValueError(
-            f"{path}: expected an array named landmarks, found {', '.join(arrays)[:80]}"
+def _from_point_rows(tables: Iterable[Table]) -> Faces:
+    """A face's rows may lie anywhere in the file, so their numbers are kept to its end."""
+    faces: dict[tuple[Any, ...], array[float]] = defaultdict(lambda: array("d"))
+    for table in tables:
+        about, axes = _about(table), [axis for axis in "xyz" if table.has(axis)]
+        order = table.numbers([n]) if (n := _first(table, _POINT)) else table.lines
+        rows = np.column_stack([order, _found(table, table.numbers(axes))]).tolist()
+        for label, row in zip(zip(*about.values(), strict=True), rows, strict=True):
+            faces[label].extend(row)
+    count = max(map(len, faces.values()), default=0) // (len(axes) + 1)
+    if not 2 < count <= 10_000:
+        raise ValueError(f"{table.path}: its frame and face columns give a face {count} points")
+    labels = dict(zip(about, map(list, zip(*faces, strict=True)), strict=True))
+    points = np.full((len(faces), count, len(axes)), np.nan)
+    for face in points[::-1]:
+        if len(values := np.reshape(faces.popitem()[1], (-1, len(axes) + 1))) == count:
+            face[:] = values[values[:, 0].argsort(stable=True), 1:]
+    return Faces(points, **labels)
+
+
+def _about(table: Table) -> dict[str, Any]:
+    """The other fields of `Faces`, for each row."""
+    about: dict[str, Any] = {}
+    if name := _first(table, "file|input"):
+        about["files"] = table.text(name)
+    for field, pattern in (("frames", FRAME), ("times", _TIME)):
+        if name := _first(table, pattern):
+            about[field] = _listed(table, name, 1000 if name.endswith("_ms") else 1)
+    if name := _first(table, _TRACK):
+        cells = table.text(name)
+        about["tracks"] = [None if is_blank(c) else _number_or_text(c) for c in cells]
+    sides = [_first(table, f"(image|img|frame)_?{side}") for side in ("width", "height")]
+    if all(sides):
+        about["image_size"] = [*zip(*(_listed(table, side) for side in sides), strict=True)]
+    return about
+
+
+def _found(table: Table, points: Any) -> np.ndarray:
+    """Each row's points, or NaN where the detector says that it failed."""
+    if name := _first(table, "success|valid|(face_)?(detected|found)"):
+        points[[_number_or_text(c.lower()) in (0, "false", "no") for c in table.text(name)]] = (
+            np.nan
         )
-    points = _as_faces(path, arrays["landmarks" if "landmarks" in arrays else clouds[0]], counts)
-
-    def column(name: str) -> np.ndarray | None:
-        if name in arrays and arrays[name].shape != (len(points),):
-            raise ValueError(
-                f"{path}: {name} has shape {arrays[name].shape}, for {len(points)} faces"
-            )
-        return arrays.get(name)
-
-    files = column("files")
-    names = None if files is None else files.astype(str).tolist()
-    return LandmarkFile(
-        path, points, names, column("frames"), column("times"), arrays.get("image_size")
-    )
+    return points
 
 
-def _as_faces(path: Path, values: np.ndarray, counts: Collection[int]) -> np.ndarray:
-    if values.dtype.kind not in "fiu" or values.size == 0 or values.ndim == 0:
-        raise ValueError(f"{path}: holds no landmarks, but {values.dtype} of shape {values.shape}")
-    if values.ndim > 2:
-        return values.reshape(-1, *values.shape[-2:])
-    width = values.shape[-1]
-    if values.ndim == 2 and width <= 3:
-        return values.reshape(-1, _points_per_face(path, len(values), counts), width)
-    for axes in (3, 2):
-        if width % axes == 0 and width // axes in counts:
-            return values.reshape(-1, width // axes, axes)
-    expected = " or ".join(map(str, sorted(counts)))
-    raise ValueError(f"{path}: rows of {width} numbers are not x, y and z of {expected} points")
+def _listed(table: Table, name: str, per_unit: int = 1) -> list[float | None]:
+    return [None if math.isnan(n) else n / per_unit for n in table.numbers([name])[:, 0].tolist()]
 
 
-def _points_per_face(path: Path, rows: int, counts: Collection[int]) -> int:
-    fitting = [count for count in sorted(counts) if rows % count == 0]
-    if len(fitting) > 1:
-        raise ValueError(
-            f"{path}: {rows} rows may be faces of {fitting} points; add a frame column"
-        )
-    return fitting[0] if fitting else rows
+def _first(table: Table, pattern: str) -> str:
+    return next(iter(table.named(pattern)), "")
 
 
-def _from_point_rows(table: Table, counts: Collection[int]) -> LandmarkFile:
-    table = table.without_empty_rows()
-    values = table.numbers([axis for axis in "xyz" if table.has(axis)])
-    keys = [
-        name
-        for name in ("file", *_FRAME_COLUMNS, *_TIME_COLUMNS, "face", "track")
-        if table.has(name)
-    ]
-    if not keys:
-        points = _as_faces(table.path, values, counts)
-        return _described(table, points, np.arange(len(points)) * points.shape[1])
-    labels = list(zip(*map(table.text, keys), strict=True))
-    faces: dict[tuple[str, ...], list[int]] = {}
-    for label, rows in groupby(range(len(labels)), labels.__getitem__):
-        faces.setdefault(label, []).extend(rows)
-    order = (
-        table.numbers([name])[:, 0]
-        if (name := _first(table, _POINT_COLUMNS))
-        else np.arange(len(values))
-    )
-    points = np.full((len(faces), max(map(len, faces.values())), values.shape[1]), np.nan)
-    for face, members in zip(points, faces.values(), strict=True):
-        if len(members) == len(face):
-            face[:] = values[members][np.argsort(order[members])]
-    return _described(table, points, np.array([members[0] for members in faces.values()]))
+def _number_or_text(cell: str) -> float | str:
+    return cell if (number := parse_number(cell)) is None else number
 
 
-def _described(table: Table, points: np.ndarray, rows: np.ndarray) -> LandmarkFile:
-    """The faces, with what the other columns hold in these rows."""
-
-    def column(names: tuple[str, ...]) -> np.ndarray | None:
-        return table.numbers([name])[rows, 0] if (name := _first(table, names)) else None
-
-    files = np.array(table.text("file"))[rows].tolist() if table.has("file") else None
-    sides = ("image_width", "image_height")
-    size = table.numbers(sides)[rows] if table.has(*sides) else None
-    return LandmarkFile(
-        table.path, points, files, column(_FRAME_COLUMNS), column(_TIME_COLUMNS), size
-    )
+def _is_header(names: list[str]) -> bool:
+    named = [*filter(None, names)]
+    # pandas numbers the columns that have no names.
+    is_numbering = len(named) > 1 and named == [*map(str, range(len(named)))]
+    return is_numbering or {"x", "y"} <= set(names) or bool(landmark_columns(names).size)
 
 
-def _first(table: Table, names: tuple[str, ...]) -> str | None:
-    return next(filter(table.has, names), None)
-
-
-def _is_numbering(names: list[str]) -> bool:
-    """The header that pandas writes for unnamed columns."""
-    named = [name for name in names if name]
-    return len(named) > 1 and named == [str(number) for number in range(len(named))]
+def _is_data(cells: list[str]) -> bool:
+    return len(cells) > 1 and None not in map(parse_number, cells)

@@ -2,20 +2,48 @@
 
 import math
 import os
+import struct
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from io import BytesIO
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 import cv2
 import numpy as np
 import pillow_heif
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image, ImageOps, TiffImagePlugin
 
 MOST_MEGAPIXELS = 150
 # OpenCV's flags for grey are the bits that reduce any picture.
 _REDUCTIONS = {1: 0} | {n: getattr(cv2, f"IMREAD_REDUCED_GRAYSCALE_{n}") for n in (2, 4, 8)}
 
+_DEEP = cv2.IMREAD_COLOR_RGB | cv2.IMREAD_ANYDEPTH
+_FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "AVIF", "HEIF", "BMP", "GIF", "PPM", "JPEG2000", "TGA")
+# What Pillow raises on a damaged file.
+_DAMAGE = (
+    OSError,
+    ValueError,
+    EOFError,
+    SyntaxError,
+    RuntimeError,
+    TypeError,
+    LookupError,
+    struct.error,
+    cv2.error,
+)
+
 pillow_heif.register_heif_opener()
+# Pillow's limit is lower than ours, which is checked.
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning, module="PIL")
+# Pillow cannot decode these colour TIFFs, but it need only read their headers.
+for order, (kind, bits), count in product((b"II", b"MM"), ((1, 32), (3, 32), (3, 64)), (3, 4)):
+    for extra in ((), (0,), (1,), (2,)) if count == 4 else ((),):
+        TiffImagePlugin.OPEN_INFO.setdefault(
+            (order, 2, (kind,), 1, (bits,) * count, extra), ("RGB", f"RGB;{bits}")
+        )
 
 
 def decode_picture(data: bytes, name: object, reduction: int = 1) -> np.ndarray:
@@ -28,25 +56,37 @@ def decode_picture(data: bytes, name: object, reduction: int = 1) -> np.ndarray:
 
 
 def read_picture(data: bytes, name: object) -> np.ndarray:
-    """The same for a user's file, which may also be HEIC, or too large to decode."""
+    """The same for a user's file: upright, of any format and bit depth, and not too large."""
     return read_reduced(data, name, math.inf)[0]
 
 
 def read_reduced(data: bytes, name: object, least_side: float) -> tuple[np.ndarray, int]:
     """The same, and the factor by which a JPEG was reduced while keeping that long side."""
-    try:
-        with Image.open(BytesIO(data)) as header:
-            if header.width * header.height > MOST_MEGAPIXELS * 1e6:
-                raise Image.DecompressionBombError
-            if header.format == "HEIF":
-                return np.asarray(header.convert("RGB")), 1
-            most = max(header.size) / least_side if header.format in ("JPEG", "MPO") else 1
-    except Image.DecompressionBombError:
-        raise ValueError(f"{name}: is over the limit of {MOST_MEGAPIXELS} megapixels") from None
-    except (OSError, ValueError, EOFError):
-        raise ValueError(f"{name}: not a picture, or a truncated one") from None
-    reduction = max(factor for factor in _REDUCTIONS if factor <= max(most, 1))
-    return decode_picture(data, name, reduction), reduction
+    with _opened(data, name) as image:
+        if len(pages := _pages(image)) == 1:
+            if image.format not in ("JPEG", "MPO"):
+                return _page(image, data, pages[0]), 1
+            reduction = max(n for n in _REDUCTIONS if n <= max(max(image.size) / least_side, 1))
+            return decode_picture(data, name, reduction), reduction
+    raise ValueError(
+        f"{name}: has {len(pages)} pages or frames; hpe predict reads them all, "
+        "or pass each as a PIL image"
+    )
+
+
+def count_pages(path: Path) -> int:
+    """How many pages, or frames of an animation, a picture has."""
+    with _opened(path, path) as image:
+        return len(_pages(image))
+
+
+def read_pages(path: Path) -> Iterator[np.ndarray]:
+    """Each page in turn."""
+    with _opened(data := path.read_bytes(), path) as image:
+        if len(pages := _pages(image)) > 1:
+            yield from (_page(image, data, page) for page in pages)
+            return
+    yield read_picture(data, path)
 
 
 def as_picture(image: Any) -> np.ndarray:
@@ -54,10 +94,7 @@ def as_picture(image: Any) -> np.ndarray:
     if isinstance(image, str | os.PathLike):
         return read_picture(Path(image).expanduser().read_bytes(), image)
     if isinstance(image, Image.Image):
-        # Through the one decoder, which treats EXIF rotation and 16 bits as it does for a path.
-        stored = BytesIO()
-        ImageOps.exif_transpose(image).save(stored, "TIFF")
-        return read_picture(stored.getvalue(), "the PIL image")
+        return _pixels_of(image)
     pixels = np.asarray(image)
     if pixels.dtype != np.uint8 or pixels.ndim != 3 or pixels.shape[2] != 3 or not pixels.size:
         raise ValueError(
@@ -68,6 +105,76 @@ def as_picture(image: Any) -> np.ndarray:
     return np.ascontiguousarray(pixels)
 
 
+def encode_signed(image: np.ndarray, ending: str, software: str) -> bytes:
+    """Like `encode_picture`, with the program's name in the EXIF data."""
+    (exif := Image.Exif())[ExifTags.Base.Software] = software
+    kind, content = Image.registered_extensions()[ending.lower()], BytesIO()
+    Image.fromarray(image).save(content, kind, exif=exif, quality=95, compress_level=1)
+    return content.getvalue()
+
+
 def encode_picture(image: np.ndarray, ending: str = ".jpg") -> bytes:
     """The file content for RGB pixels, in the format that `ending` names."""
     return cv2.imencode(ending, cv2.cvtColor(image, cv2.COLOR_RGB2BGR))[1].tobytes()
+
+
+@contextmanager
+def _opened(source: bytes | Path, name: object) -> Iterator[Any]:
+    with BytesIO(source) if isinstance(source, bytes) else source.open("rb") as file:
+        try:
+            with Image.open(file, formats=_FORMATS) as image:
+                _check_size(image)
+                yield image
+        except Image.DecompressionBombError:
+            raise ValueError(f"{name}: is over the limit of {MOST_MEGAPIXELS} megapixels") from None
+        except _DAMAGE:
+            raise ValueError(f"{name}: not a picture, or a truncated one") from None
+
+
+def _check_size(image: Image.Image) -> None:
+    if image.width * image.height > MOST_MEGAPIXELS * 1e6:
+        raise Image.DecompressionBombError
+
+
+def _pages(image: Any) -> Sequence[int]:
+    """Previews, masks, and the depth and gain maps in a phone's JPEG are no pages."""
+    pages = range(1 if image.format == "MPO" else getattr(image, "n_frames", 1))
+    if image.format != "TIFF":
+        return pages
+    kinds = [
+        image.seek(page) or image.tag_v2.get(ExifTags.Base.NewSubfileType, 0) for page in pages
+    ]
+    return [page for page in pages if not kinds[page] & 0b101] or pages
+
+
+def _page(image: Any, data: bytes, page: int) -> np.ndarray:
+    image.seek(page)
+    _check_size(image)
+    # Of colours with more than 8 bits, Pillow keeps the top 8, which may be all but empty.
+    if image.format == "TIFF" and image.mode in ("RGB", "RGBA"):
+        if max(image.tag_v2[ExifTags.Base.BitsPerSample]) > 8:
+            stored = cv2.imdecodemulti(np.frombuffer(data, np.uint8), _DEEP, range=(page, page + 1))
+            return _in_8_bits(stored[1][0])
+    elif image.format in ("PNG", "PPM", "JPEG2000") and not getattr(image, "is_animated", False):
+        if (pixels := cv2.imdecode(np.frombuffer(data, np.uint8), _DEEP)) is None:
+            raise EOFError
+        return _in_8_bits(pixels)
+    return _pixels_of(image)
+
+
+def _pixels_of(image: Image.Image) -> np.ndarray:
+    upright = ImageOps.exif_transpose(image)
+    upright.info.pop("transparency", None)
+    if upright.mode.startswith(("I", "F")):
+        return cv2.cvtColor(_in_8_bits(np.asarray(upright)), cv2.COLOR_GRAY2RGB)
+    return np.array(upright.convert("RGB"))
+
+
+def _in_8_bits(values: np.ndarray) -> np.ndarray:
+    """Cameras store 10, 12 or 14 bits in 16 without saying so, and floats run to 1 or to 255."""
+    if values.dtype == np.uint8:
+        return values
+    values = np.nan_to_num(values.astype(np.float32), copy=False, posinf=0).clip(0)
+    top = float(values.max())
+    white = max(top, 1) if top < 16 else 4 ** max(4, math.ceil(math.log(top + 1, 4) - 1e-9))
+    return (values * (256 / white)).clip(0, 255).astype(np.uint8)

@@ -12,6 +12,7 @@ from flax import nnx
 
 from hpe_jax.geometry.clouds import LandmarkInput
 from hpe_jax.io.atomic import write_atomically, write_json
+from hpe_jax.io.forks import check_not_forked
 from hpe_jax.io.settings import convert, read_versioned
 from hpe_jax.weights.config import ARCHITECTURES, ModelConfig, PictureInput
 from hpe_jax.weights.model import Model
@@ -36,6 +37,7 @@ def save_model(model: Model, folder: str | os.PathLike[str]) -> None:
 
 def load_model(name: str | os.PathLike[str], network: nnx.Module | None = None) -> Model:
     """Open a bundled model, or a model or run folder. A user's own architecture needs `network`."""
+    check_not_forked()
     folder = find_model(name)
     config, path = load_config(folder), folder / "weights.safetensors"
     model, tensors = Model(config, network), read_tensors(path)

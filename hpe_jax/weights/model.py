@@ -9,6 +9,7 @@ import numpy as np
 from flax import nnx
 
 from hpe_jax.geometry.crop import crop_transform, warp
+from hpe_jax.io.forks import check_not_forked
 from hpe_jax.models.compact import HeadPrediction
 from hpe_jax.models.outputs import to_matrix
 from hpe_jax.weights.config import Batch, ModelConfig
@@ -43,6 +44,7 @@ class Model:
 
     def run(self, step: Step, arrays: Any) -> Any:
         """The result of `step`, which is compiled on first use."""
+        check_not_forked()
         if step not in self._compiled:
             config, abstract = self.config, self.abstract
             self._compiled[step] = jax.jit(

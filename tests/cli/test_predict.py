@@ -1,17 +1,25 @@
 import json
+import multiprocessing
+import os
 import shutil
+import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import av
 import numpy as np
 import pytest
-from fakes import SAMPLE, SAMPLE_YAWS, read_rows, write_video
+from fakes import SAMPLE, SAMPLE_YAWS, face, pose, read_rows, write_table, write_video
 from numpy.testing import assert_allclose
+from PIL import Image
 
+import hpe_jax
 from hpe_jax.cli import main
 from hpe_jax.io.pictures import as_picture, encode_picture
+from hpe_jax.io.video import timed_frames
+from hpe_jax.weights.folder import load_config
 
 
 def predict(*arguments):
@@ -65,12 +73,17 @@ def test_boxes_from_a_table_and_json_lines_with_positions(photos):
         ("in --fov 200", "field of view"),
         ("in --plot a.png", "needs a video"),
         ("in --boxes in/notes.txt", "notes.txt"),
+        ("in --stride 2", "are for videos"),
+        ("empty.mp4 --start 2 --end 1", "--start < --end"),
+        ("in/notes.txt --fov 90", "not used for landmark files"),
+        ("in/sub/wall.png --draw album", "album/wall.png: is in the way"),
         ("empty.mp4", "empty.mp4: not a video"),
     ],
 )
 def test_a_failed_start_leaves_the_earlier_result(photos, capsys, flags, message):
     (out := photos.parent / "poses.csv").write_text("earlier")
     (photos.parent / "empty.mp4").touch()
+    shutil.copytree("in/sub", "album")
     assert predict(*flags.split(), "--out", out) == 1
     assert message in capsys.readouterr().err
     assert (
@@ -99,14 +112,101 @@ def test_a_video_is_tracked_drawn_and_plotted(photos):
     assert as_picture("plot.png").std() > 0
 
 
-def test_an_interrupted_run_keeps_its_rows_and_its_plot(photos):
-    write_video("long.mp4", [as_picture(SAMPLE)[::4, ::4]] * 1500)
-    command = "-m hpe_jax predict long.mp4 --out poses.csv --plot plot.png"
-    process = subprocess.Popen([sys.executable, *command.split()], stderr=subprocess.PIPE)
+def test_a_run_on_standard_input_is_terminated_and_keeps_rows_video_and_plot(photos):
+    write_video("long.mkv", [as_picture(SAMPLE)[::4, ::4]] * 400)
+    command = "-m hpe_jax predict - --out poses.csv --plot plot.png --draw drawn"
+    process = subprocess.Popen(
+        [sys.executable, *command.split()], stdin=subprocess.PIPE, stderr=subprocess.PIPE
+    )
+    process.stdin.write(Path("long.mkv").read_bytes())
+    process.stdin.flush()
     out = photos.parent / "poses.csv"
     while process.poll() is None and not (out.exists() and out.stat().st_size > 2000):
         time.sleep(0.02)
-    process.send_signal(2)
-    assert process.communicate()[1] == b"interrupted\n" and process.returncode == 130
-    assert 6 < len(rows := read_rows(out)) < 4500 and rows[-1]["error_deg"]
+    process.terminate()
+    assert process.wait(60) == 143 and process.communicate()[1] == b"terminated\n"
+    assert 6 < len(rows := read_rows(out)) <= 1200 and rows[-1]["error_deg"]
+    assert 0 <= int(rows[-1]["frame"]) + 1 - len([*timed_frames("drawn/stdin.mp4")]) <= 1
     assert (photos.parent / "plot.png").exists()
+
+
+def test_ctrl_c_is_one_line(monkeypatch, capsys):
+    monkeypatch.setattr("hpe_jax.cli.predict.predict_files", lambda *_: signal.raise_signal(2))
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    assert predict("a.jpg", "--out", "-") == 130 and capsys.readouterr().err == "interrupted\n"
+    signal.signal(signal.SIGINT, before)
+
+
+def test_a_part_of_a_video_that_is_cut_short_and_has_a_latin_1_name(photos, capsys):
+    whole = Path(write_video("whole.ts", [as_picture(SAMPLE)] * 9)).read_bytes()
+    Path(name := os.fsdecode(b"caf\xe9.rec")).write_bytes(whole[:-100])
+    sys.stderr.reconfigure(errors="backslashreplace")
+    assert predict(name, "--start", 0.08, "--stride", 4, "--out", "a.jsonl", "--plot", "a.png") == 1
+    assert ".rec: is cut short" in capsys.readouterr().err and Path("a.png").exists()
+    rows = [*map(json.loads, Path("a.jsonl").read_text().splitlines())][::3]
+    assert [(r["file"], r["frame"], r["time"]) for r in rows] == [(name, 2, 0.08), (name, 6, 0.24)]
+
+
+def test_boxes_for_a_video_by_frame(photos, capsys):
+    write_video("clip.mp4", [as_picture(SAMPLE)] * 3)
+    Path("b.csv").write_text("frame,track,x,y,w,h\n2,7,110,110,180,180\n0,4,670,110,180,180\n")
+    assert predict("clip.mp4", "--boxes", "b.csv", "--out", "poses.csv") == 0
+    rows = read_rows(Path("poses.csv"))
+    assert [(row["track"], row["x1"]) for row in rows] == [("4", "850"), ("", ""), ("7", "290")]
+    assert abs(float(rows[2]["yaw"]) - SAMPLE_YAWS[0]) < 12
+    for table, message in (
+        ("frame,x,y,w,h\n3", "count from 0"),
+        ("file,x,y,w,h\nclip.mp4", "its frame"),
+    ):
+        Path("b.csv").write_text(f"{table},110,110,180,180\n")
+        assert predict("clip.mp4", "--boxes", "b.csv", "--out", "poses.csv") == 1
+        assert message in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("row", ["in/a/wall.png", "wall.png"])
+def test_a_box_is_not_lent_to_a_namesake(photos, capsys, row):
+    shutil.copy("in/sub/wall.png", "wall.png")
+    Path("b.csv").write_text(f"file,x0,y0,x1,y1\n{row},10,10,90,90\n")
+    assert predict("in/sub/wall.png", "--boxes", "b.csv", "--out", "poses.csv") == 1
+    assert "gives no box" in capsys.readouterr().err
+
+
+def test_each_page_has_its_rows_and_its_drawing(photos):
+    first, second = Image.new("RGB", (960, 400)), Image.open(SAMPLE).copy()
+    first.save("scan.tif", save_all=True, append_images=[second])
+    assert predict("scan.tif", "--out", "poses.csv", "--draw", "drawn") == 0
+    assert [row["frame"] for row in read_rows(Path("poses.csv"))] == ["0", "1", "1", "1"]
+    assert as_picture("drawn/scan.tif.jpg.pages/1.jpg").any()
+
+
+def test_py_feats_mesh_and_two_faces_a_frame(photos, capsys):
+    mesh = 90 * np.array(load_config("gads-mesh").landmarks.mean_face) @ pose(25).T + 400
+    header = [f"mesh_{a}_{p}" for a in "xyz" for p in range(468)] + ["FrameWidth", "FrameHeight"]
+    row = [*(mesh / (1, 1, 360)).T.ravel(), 1920, 1080, "a.jpg"]
+    write_table(Path("feat.csv"), [*header, "input"], [row])
+    np.save("two.npy", two := face(np.array([[pose(30), pose(-25)]] * 2)))
+    assert predict("feat.csv", "two.npy", "--out", "poses.csv") == 0
+    rows = read_rows(Path("poses.csv"))
+    assert rows[0]["file"] == "a.jpg"
+    assert [row["frame"] + row["track"] for row in rows] == ["0", "00", "01", "10", "11"]
+    assert_allclose([float(row["yaw"]) for row in rows], [25, 30, -25, 30, -25], atol=4)
+    np.save("up.npy", two * (1, -1, 1))
+    assert predict("up.npy", "--out", "poses.csv") == 1 and "y may" in capsys.readouterr().err
+    assert predict("up.npy", "--no-check-axes", "--out", "poses.csv") == 0
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_forked_worker_is_told_to_spawn():
+    def work():
+        for use in (
+            lambda: estimator(picture),
+            lambda: estimator(picture, [(1, 1, 30, 30)]),
+            hpe_jax.load,
+        ):
+            with pytest.raises(RuntimeError, match="spawn"):
+                use()
+
+    estimator, picture = hpe_jax.load(), as_picture(SAMPLE)
+    (worker := multiprocessing.get_context("fork").Process(target=work, daemon=True)).start()
+    worker.join(30)
+    assert worker.exitcode == 0

@@ -23,15 +23,22 @@ def test_rows_match_in_any_order(order):
     )
 
 
-@pytest.mark.parametrize(
-    "name", ["only.png", "./01/ONLY.png", r"C:\data\01\only.png", "crops/only.png"]
-)
+@pytest.mark.parametrize("name", ["only.png", "./01/ONLY.png", r"C:\data\01\only.png"])
 def test_paths_as_people_write_them(name):
     assert match(name) == [-1, -1, 0, -1, -1]
 
 
 def test_a_picture_of_another_folder_or_another_head_matches_nothing():
     assert match("02/only.png", "new.png", ("crowd.png", (50, 50, 60, 60))) == [-1] * 5
+
+
+def test_a_row_of_another_folder_is_of_another_picture():
+    assert match("03/only.png") == [-1] * 5
+
+
+def test_letter_case_tells_pictures_apart_only_where_it_must():
+    rows = match_rows(["a.png", "A.png"], BOXES[:2], ["x/A.png", "a.png"], BOXES[:2], str)
+    assert rows.tolist() == [1, 0]
 
 
 def test_of_several_heads_found_in_a_picture_the_labelled_one_is_taken():
@@ -45,6 +52,7 @@ def test_of_several_heads_found_in_a_picture_the_labelled_one_is_taken():
         (["only.png", "01/only.png"], "row 1: a duplicate"),
         ([("only.png", BOXES[0])] * 2, "a duplicate"),
         ([("crowd.png", BOXES[3])] * 2, "a duplicate"),
+        ([("a/crowd.png", BOXES[3]), ("b/crowd.png", BOXES[4])], "may both be crowd.png"),
         (["crowd.png"], "shows 2 heads"),
     ],
 )

@@ -1,3 +1,5 @@
+import os
+
 import numpy as np
 import pytest
 from fakes import face, pose, write_picture, write_table
@@ -50,6 +52,18 @@ def test_a_stored_patch_gives_the_crop_of_the_whole_picture(tmp_path, box):
     stored = load_batch(open_dataset(f"csv:{table}", "300w_lp"), wanted)["images"][0]
     direct = warp(picture, crop_transform(*wanted.crop_rule.squares(np.array(box, float)), 32), 32)
     assert np.median(np.abs(stored.astype(int) - direct)) <= 1
+
+
+def test_yolos_boxes_and_a_name_that_is_not_utf_8(tmp_path):
+    write_picture(tmp_path / "a.png", (200, 100)).rename(tmp_path / os.fsdecode(b"caf\xe9.png"))
+    (tmp_path / "t.csv").write_bytes(
+        b"file,yaw,pitch,roll,x_center,y_center,width,height\ncaf\xe9.png,9,0,0,.25,.35,.1,.3\n"
+    )
+    dataset = open_dataset(f"csv:{tmp_path}", "300w_lp")
+    assert_allclose(dataset["box"], [[40, 20, 60, 50]])
+    assert dataset.read_original(dataset["file"][0]).shape == (100, 200, 3)
+    unlabelled = open_dataset(f"pictures:{tmp_path}")
+    assert unlabelled["file"].tolist() == [os.fsdecode(b"caf\xe9.png")] and unlabelled.digest()
 
 
 def test_a_changed_picture_is_noticed(tmp_path):

@@ -79,7 +79,8 @@ def test_radians_are_pointed_out(aflw, tmp_path):
     table = write_table(
         tmp_path / "p.csv", ANGLES, [["image00001.jpg", *np.radians([-60, 20, 15])]]
     )
-    assert "radians" in hpe_jax.evaluate(table, aflw, angles="300w_lp")["notes"][0]
+    with pytest.raises(ValueError, match="look like radians"):
+        hpe_jax.evaluate(table, aflw, angles="300w_lp")
 
 
 def test_our_predictions_score_the_same_as_a_table_in_any_order(panoptic, tmp_path):

@@ -1,9 +1,12 @@
+import json
+import tracemalloc
+
 import numpy as np
 import pytest
 from fakes import write_table
 from numpy.testing import assert_allclose
 
-from hpe_jax.io.landmark_files import read_landmarks
+from hpe_jax.io.landmark_files import landmark_blocks, read_landmarks
 
 POINTS = np.random.default_rng(0).uniform(0, 99, (4, 68, 3)).round(2)
 POINTS[1] = np.nan
@@ -46,10 +49,12 @@ def test_a_header_that_lacks_a_column_is_not_taken_for_a_title(tmp_path):
 def test_arrays(tmp_path):
     np.save(tmp_path / "one.npy", POINTS[0])
     assert_allclose(read_landmarks(tmp_path / "one.npy", [68]).points, POINTS[:1])
-    np.savez(tmp_path / "b.npz", POINTS.reshape(4, -1), files=list("abcd"), image_size=(640, 480))
+    np.savez(
+        tmp_path / "b.npz", POINTS.reshape(4, -1) / 99, files=list("abcd"), image_size=(640, 480)
+    )
     given = read_landmarks(tmp_path / "b.npz", [68])
-    assert_allclose(given.points, POINTS)
-    assert (given.files, given.image_size.tolist()) == (list("abcd"), [640, 480])
+    assert_allclose(given.points, POINTS / 99)
+    assert (given.files, given.image_size) == (list("abcd"), [[640, 480]] * 4)
 
 
 def test_pickles_and_truncated_arrays_are_refused(tmp_path):
@@ -59,3 +64,59 @@ def test_pickles_and_truncated_arrays_are_refused(tmp_path):
     for name in ("objects.npy", "cut.npy"):
         with pytest.raises(ValueError, match=f"{name}: not a whole NumPy file"):
             read_landmarks(tmp_path / name, [68])
+
+
+@pytest.mark.parametrize(
+    "array",
+    [POINTS.mT, POINTS[:, None], np.dstack([POINTS, POINTS[..., :1]]), POINTS.reshape(-1, 3)],
+)
+def test_the_shapes_that_detectors_give(tmp_path, array):
+    np.save(tmp_path / "a.npy", array)
+    assert_allclose(read_landmarks(tmp_path / "a.npy", [68]).points, POINTS)
+
+
+@pytest.mark.parametrize("shape", [(2, 2, 68, 3), (2, 136, 3), (2, 2, 204)])
+def test_several_faces_in_a_frame_are_tracks(tmp_path, shape):
+    np.savez(tmp_path / "a.npz", landmarks=POINTS.reshape(shape), times=[0.5, 1])
+    given = read_landmarks(tmp_path / "a.npz", [68])
+    assert_allclose(given.points, POINTS)
+    assert given[2:5] == ([0, 0, 1, 1], [0.5, 0.5, 1, 1], [0, 1, 0, 1])
+
+
+def test_json_with_mediapipes_points_and_a_frame_without_a_face(tmp_path):
+    frames = [[dict(zip("xyz", point, strict=True)) for point in face] for face in POINTS]
+    (tmp_path / "a.json").write_text(json.dumps([frames[0], None, *frames[2:]]))
+    assert_allclose(read_landmarks(tmp_path / "a.json", [68]).points, POINTS)
+
+
+def test_openface_gives_its_3d_points_its_face_numbers_and_its_failures(tmp_path):
+    header = ["frame", " face_id", " timestamp", " success"]
+    header += [f" eye_lmk_{a}_{p}" for a in "xyXYZ" for p in range(56)]
+    header += [f" {a}_{p}" for a in "xyXYZ" for p in range(68)]
+    rows = [
+        [1 + n // 2, n % 2, n // 2 / 25, int(n != 1), *[7] * 416, *face.T.ravel()]
+        for n, face in enumerate(np.nan_to_num(POINTS, nan=5))
+    ]
+    given = read_landmarks(write_table(tmp_path / "a.csv", header, rows), [68])
+    assert_allclose(given.points, POINTS)
+    assert given[2:5] == ([1, 1, 2, 2], [0, 0, 0.04, 0.04], [0, 1, 0, 1])
+
+
+def test_a_row_a_point_with_several_faces_and_milliseconds(tmp_path):
+    header = ["timestamp_ms", "face_id", "landmark_index", "x", "y", "z"]
+    rows = [[frame // 2 * 40, frame % 2, *rest] for frame, *rest in LONG]
+    given = read_landmarks(write_table(tmp_path / "a.csv", header, rows), [68])
+    assert_allclose(given.points, POINTS)
+    assert (given.times, given.tracks) == ([0, 0, 0.04, 0.04], [0, 1, 0, 1])
+
+
+def test_a_long_table_is_read_in_the_memory_of_a_short_one(tmp_path, monkeypatch):
+    monkeypatch.setattr("hpe_jax.io.landmark_files._BLOCK_CELLS", 5000)
+    peaks = []
+    for count in (200, 200, 800):
+        table = write_table(tmp_path / "a.csv", NAMES, WIDE[:1] * count)
+        tracemalloc.start()
+        assert sum(len(faces.points) for faces in landmark_blocks(table, [68])) == count
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert peaks[2] < 1.2 * peaks[1]

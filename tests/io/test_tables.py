@@ -8,12 +8,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
+from hpe_jax.io.box_tables import boxes_in, in_pixels
 from hpe_jax.io.cells import parse_number
-from hpe_jax.io.pose_tables import boxes_in, landmark_columns, poses_in, read_pose_table
+from hpe_jax.io.pose_tables import landmark_columns, pose_numbers, poses_in, read_pose_table
 from hpe_jax.io.tables import format_rows
 
 CLEAN = "file,yaw,pitch,roll\nré 1.jpg,10.5,-2,3\nb.jpg,,,\nc.jpg,1000.25,0,0\n"
 SEMICOLONS = CLEAN.replace(",", ";").replace(".5", ",5").replace("1000.25", "1.000,25")
+POSED = "file,qw,qx,qy,qz,"
 FORMS = {
     "clean": CLEAN.encode(),
     "BOM and CRLF": CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
@@ -46,7 +48,7 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, form):
         table = table_of(tmp_path, FORMS[form])
     assert table.text("file") == ["ré 1.jpg", "b.jpg", "c.jpg"]
     expected = [[10.5, -2, 3], [np.nan] * 3, [1000.25, 0, 0]]
-    assert_allclose(table.numbers(["yaw", "pitch", "roll"]), expected)
+    assert_allclose(pose_numbers(table), expected)
 
 
 @pytest.mark.parametrize(
@@ -64,10 +66,24 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, form):
             "file;yaw;pitch;roll\na;1.234;2;3\nb;1,5;2;3\n",
             "line 2, column yaw: '1.234' is ambiguous",
         ),
-        ("file,yaw,Yaw,pitch,roll\na,1,2,3,4\n", "more than one column yaw"),
+        ("file,yaw,Yaw,pitch,roll\na,1,2,3,4\n", "once each; it has yaw, yaw"),
         ("file,qw,qx,qy,qz\na,0,0,0,0\n", "quaternion is zero"),
         ("file,qw,qx,qy,qz,x0,y0,x1,y1\na,1,0,0,0,9,9,2,20\n", "box is empty"),
-        ("file,qw,qx,qy,qz,x0,y0,w,h\na,1,0,0,0,9,9,2,20\n", "not only x0, y0"),
+        ("file,qw,qx,qy,qz,x0,y0,w\na,1,0,0,0,9,9,2\n", "x0, y0, w look like a box"),
+        (POSED + "box_a,box_b\na,1,0,0,0,9,9\n", "box_a, box_b look like a box"),
+        (POSED + "crop_x,crop_y,crop_w,crop_h\na,1,0,0,0,9,9,9,9\n", "look like a box"),
+        (POSED + "x0,y0,x1,y1,face_x,face_y,face_w,face_h\na,1,0,0,0\n", "give one box"),
+        (POSED + 'bbox\na,1,0,0,0,"[9, 9, 20, 20]"\n', "bbox_xywh or bbox_xyxy"),
+        (POSED + "x,y,w,h\na,1,0,0,0,0.5,0.5,0.2,0.2\n", "give it in pixels"),
+        (POSED + 'x0,y0,x1,y1\na,1,0,0,0,"1,210",9,"1,312",20\n', "x0: '1,210' is ambiguous"),
+        ("file;qw;qx;qy;qz;x0;y0;x1;y1\na;1;0;0;0;1.210;9;1.312;20\n", "'1.210' is ambiguous"),
+        (POSED + "yaw,pitch,roll\na,,,,,10,20,30\n", "line 2: has angles but no quaternion"),
+        ("file,qx,qy,qz,yaw,pitch,roll\na,0,0,0,10,20,30\n", "once each; it has qx, qy, qz"),
+        ("file,yaw,pitch,roll,yaw_pred\na,10,20,30,12\n", "it has yaw, yaw_pred"),
+        ("file,yaw,pitch,roll\na,-0.78,0.08,3.1\n", "look like radians"),
+        ("file,yaw,pitch,roll\na,5.5,0.08,6.2\n", "look like radians"),
+        ("file,yaw,pitch,roll\na,12345,2,3\n", "over ten turns"),
+        ('file,yaw,pitch,roll,note\na,9,2,3,"x\nb,9,2,3,\nc,9,2,3,\n', "line 2: a quote is not"),
         (b"PK\x03\x04\x14\0\0\0\x08\0\x9d\x81", "not a text table"),
     ],
 )
@@ -80,6 +96,66 @@ def test_a_bad_table_is_refused_by_place_and_cause(tmp_path, content, message):
 @pytest.mark.parametrize("name", ["顔写真.jpg", "лицо.jpg", "👩‍💻 ✅.jpg", "Ærø ñ ß.jpg", "é"])
 def test_names_in_any_script(tmp_path, name):
     assert table_of(tmp_path, f"file,yaw,pitch,roll\n{name},1,2,3\n").text("file") == [name]
+
+
+@pytest.mark.parametrize(
+    "cell", ["12°30'", "12 30", "1_2", "1,2,3", "1.2.3", "12'30", "10²", "12½", "5%", "1-2", "°"]
+)
+def test_a_cell_is_never_thinned_until_it_is_a_number(tmp_path, cell):
+    with pytest.raises(ValueError, match=f"line 3, column yaw: .{cell}. is not a number"):
+        pose_numbers(table_of(tmp_path, f"file;yaw;pitch;roll\na;9;8;7\nb;{cell};2;3\n"))
+
+
+@pytest.mark.parametrize(
+    "cell", ["1 210,5", "1'210.5", "1.210,5", "1,210.5", "１２１０．５", "+1,2105e3°"]
+)
+def test_grouped_digits(cell):
+    assert parse_number(cell) == 1210.5
+
+
+@pytest.mark.parametrize(
+    ("header", "cells"),
+    [
+        ("xmin,ymin,xmax,ymax,width,height", "40,20,60,50,200,100"),
+        ("x1,y1,x2,y2", "40,20,60,50"),
+        ("top,right,bottom,left", "20,60,50,40"),
+        ("x,y,w,h", "40,20,20,30"),
+        ("bb_left,bb_top,bb_width,bb_height", "40,20,20,30"),
+        ("FaceRectX,FaceRectY,FaceRectWidth,FaceRectHeight", "40,20,20,30"),
+        ("bbox", '"[40.0, 20, 20, 30]"'),
+        ("bbox_xyxy", "40 20 60 50"),
+        ("cx,cy,w,h", "50,35,20,30"),
+        ("x_center,y_center,width,height", "0.25,0.35,0.1,0.3"),
+    ],
+)
+def test_the_usual_spellings_of_a_box(tmp_path, header, cells):
+    table = table_of(tmp_path, f"{POSED}{header}\na,1,0,0,0,{cells}\nb,1,0,0,0\n")
+    given, absent = boxes_in(table, fractions=True)
+    assert_allclose(in_pixels(given, np.zeros((100, 200))), [40, 20, 60, 50])
+    assert np.isnan(absent).all()
+
+
+def test_a_position_and_a_pictures_size_are_no_box(tmp_path):
+    table = table_of(tmp_path, f"{POSED}x,y,z,image_width,image_height\na,1,0,0,0,5,5,5,64,48\n")
+    assert np.isnan(boxes_in(table)).all()
+
+
+@pytest.mark.parametrize(
+    ("header", "unit_deg"),
+    [
+        ("yaw_rad,pitch_rad,roll_rad", 180 / np.pi),
+        ("yaw,pitch,roll\n,rad,[rad],rad", 180 / np.pi),
+        ("Head Yaw (deg),Head Pitch (deg),Head Roll (deg)", 1),
+    ],
+)
+def test_small_angles_are_read_in_the_unit_that_their_columns_name(tmp_path, header, unit_deg):
+    table = table_of(tmp_path, f"file,{header}\na,0.5,-1,0\n")
+    assert_allclose(pose_numbers(table), [[0.5 * unit_deg, -unit_deg, 0]])
+
+
+def test_a_name_that_starts_like_a_comment_keeps_its_row(tmp_path):
+    table = table_of(tmp_path, "file,yaw,pitch,roll\n# take 2, 3,,\n# 1.jpg,9,2,3\n#2.jpg,9,2,3\n")
+    assert table.text("file") == ["# 1.jpg", "#2.jpg"]
 
 
 def test_angles_need_their_convention(tmp_path):

@@ -1,73 +1,101 @@
 """From landmark files to the rows of `poses.csv`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator
+from contextlib import contextmanager
 from decimal import Decimal
+from functools import cache
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 
+from hpe_jax.geometry.cloud_axes import check_axes
+from hpe_jax.geometry.clouds import LandmarkInput, as_clouds, is_normalised
 from hpe_jax.geometry.layouts import LAYOUTS
-from hpe_jax.inference.estimator import Estimator, load
-from hpe_jax.io.landmark_files import read_landmarks
+from hpe_jax.inference.posing.from_landmarks import read_clouds
+from hpe_jax.io.landmark_arrays import Faces
+from hpe_jax.io.landmark_files import landmark_blocks
 from hpe_jax.io.pose_rows import Row
 from hpe_jax.io.progress import note
+from hpe_jax.weights import load_model
 
 _DEFAULT_MODELS = {
     count: f"gads-{name}" for name in ("68", "mesh") for count in LAYOUTS[name].points
 }
+_bundled = cache(load_model)
 
 
 def pose_rows(
-    paths: Sequence[Path], model: str | None, image_size: tuple[int, int] | None
-) -> dict[Path, list[Row]]:
-    """For each file, a row for every frame. Without `model`, the point count chooses one."""
-    estimators: dict[str, Estimator] = {}
-    counts: Sequence[int] = list(_DEFAULT_MODELS)
-    if model and paths:
-        config = estimators.setdefault(model, load(model)).model.config
-        if config.picture or not config.landmarks:
-            raise ValueError(f"{model}: reads pictures, and {paths[0]} is not named like one")
-        counts = config.landmarks.layout.points
-    rows: dict[Path, list[Row]] = {path: [] for path in paths}
-    for path in paths:
-        given = read_landmarks(path, counts)
-        name = model or _DEFAULT_MODELS.get(given.points.shape[1])
-        if name is None:
+    path: Path, model_name: str | None, image_size: tuple[int, int] | None, check: bool
+) -> Iterator[list[Row]]:
+    """Read a file now, and give its rows later. Without a model, the point count chooses one."""
+    model = load_model(model_name) if model_name else None
+    if model and (model.config.picture or not model.config.landmarks):
+        raise ValueError(f"{model_name}: reads pictures, and {path} is not one")
+    wanted = model.config.landmarks if model else None
+    blocks, fits, example, has_points = [], [], None, False
+    for faces in landmark_blocks(path, wanted.layout.points if wanted else [*_DEFAULT_MODELS]):
+        if not (model or faces.points.shape[1] in _DEFAULT_MODELS):
             raise ValueError(
                 f"{path}: expected 68, 468 or 478 points of x, y and z a face, "
-                f"got shape {given.points.shape}"
+                f"got shape {faces.points.shape}"
             )
-        if name not in estimators:
-            estimators[name] = load(name)
-        try:
-            size = given.image_size if image_size is None else image_size
-            poses = estimators[name].from_landmarks(given.points, image_size=size)
-        except ValueError as error:
-            raise ValueError(f"{path}: {error}") from None
-        count = len(poses.missing)
-        if poses.missing.any():
-            note(f"{path}: {poses.missing.sum()} of {count} frames lack points or are no face")
-        blank = np.full(count, np.nan)
-        times = blank if given.times is None else given.times
-        numbers = [
-            blank,
-            poses.box,
-            blank,
-            poses.yaw,
-            poses.pitch,
-            poses.roll,
-            poses.quaternion,
-            blank,
+        model = model or _bundled(_DEFAULT_MODELS[faces.points.shape[1]])
+        wanted, size = model.config.landmarks, image_size or faces.image_size
+        assert wanted
+        with _named(path):
+            clouds = _clouds(faces.points, wanted, size)
+        poses = read_clouds(model, clouds, None)
+        has_points |= bool((np.ptp(clouds[np.isfinite(clouds).all((1, 2))], axis=1) > 0).any())
+        if len(found := clouds[~poses.missing]):
+            fits.append(wanted.affine_fits(found))
+            example = found[0], size
+        blank = np.full(len(clouds), np.nan)
+        numbers = [poses.box, blank, poses.yaw, poses.pitch, poses.roll, poses.quaternion]
+        blocks.append((faces._replace(points=np.zeros(0)), np.column_stack(numbers)))
+    missing = np.concatenate([np.isnan(numbers[:, -1]) for _, numbers in blocks] or [[]])
+    if example is None and (has_points or not blocks):
+        raise ValueError(f"{path}: holds no face; expected x, y and z of each point in its turn")
+    if check and example:
+        with _named(path):
+            check_axes(np.concatenate(fits), *example, from_behind=False)
+    if missing.any():
+        note(f"{path}: {missing.sum()} of {len(missing)} faces lack points or are no face")
+    starts = np.cumsum([0, *(len(numbers) for _, numbers in blocks)]).tolist()
+    return chain.from_iterable(
+        _rows(path, start, *block) for start, block in zip(starts, blocks, strict=False)
+    )
+
+
+@contextmanager
+def _named(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"{path}: {error}") from None
+
+
+def _clouds(points: np.ndarray, wanted: LandmarkInput, size: object) -> np.ndarray:
+    layout = wanted.layout
+    # py-feat scales the x and y of MediaPipe's mesh to pixels, and leaves z in its crop's unit.
+    is_mesh = layout.normalised and points.shape[1] in layout.points and points.shape[2] == 3
+    if is_mesh and not is_normalised(points):
+        points = wanted.with_depth_to_scale(points[:, : layout.count])
+    return as_clouds(points, layout, size)
+
+
+def _rows(path: Path, start: int, faces: Faces, numbers: np.ndarray) -> Iterator[list[Row]]:
+    for first in range(0, len(numbers), 1000):
+        yield [
+            (
+                faces.files[row] if faces.files else str(path),
+                _exact(faces.frames[row]) if faces.frames else start + row,
+                _exact(faces.times[row]) if faces.times else None,
+                _exact(faces.tracks[row]) if faces.tracks else None,
+                *values,
+            )
+            for row, values in enumerate(numbers[first : first + 1000].tolist(), first)
         ]
-        for file, frame, time, rest in zip(
-            given.files or [str(path)] * count,
-            range(count) if given.frames is None else given.frames.tolist(),
-            times.tolist(),
-            np.column_stack(numbers).tolist(),
-            strict=True,
-        ):
-            rows[path].append((file, _exact(frame), _exact(time), *rest))
-    return rows
 
 
 def _exact(value: object) -> object:

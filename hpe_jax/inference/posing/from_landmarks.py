@@ -7,12 +7,27 @@ import jax.numpy as jnp
 import numpy as np
 
 from hpe_jax.geometry.boxes import box_of, is_proper
-from hpe_jax.geometry.clouds import unit_clouds
+from hpe_jax.geometry.cloud_axes import check_axes
+from hpe_jax.geometry.clouds import as_clouds, unit_clouds
 from hpe_jax.inference.posing.batching import LANDMARK_BATCHES, PICTURE_BATCHES, in_batches
 from hpe_jax.inference.results import Poses, other_forms
 from hpe_jax.weights import Model, ModelConfig
 from hpe_jax.weights.config import Batch
 from hpe_jax.weights.model import poses_of
+
+
+def read_points(
+    model: Model, points: Any, image_size: Any, picture: np.ndarray | None, check: bool
+) -> Poses:
+    """The poses of a user's points, whose axes are checked on an even sample of the faces."""
+    wanted = model.config.landmarks
+    assert wanted
+    clouds = as_clouds(points, wanted.layout, image_size)
+    poses = read_clouds(model, clouds, picture)
+    if check and len(faces := np.flatnonzero(~poses.missing)):
+        some = clouds.reshape(-1, *clouds.shape[-2:])[faces[:: len(faces) // 256 + 1]]
+        check_axes(wanted.affine_fits(some), some[0], image_size, not wanted.layout.normalised)
+    return poses
 
 
 def read_clouds(model: Model, points: np.ndarray, picture: np.ndarray | None) -> Poses:
