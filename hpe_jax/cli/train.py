@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, make_dataclass
 from pathlib import Path
 
+from hpe_jax.cli.own_network import own_network
 from hpe_jax.cli.parse import Sources, parse
 from hpe_jax.cli.runtime import Hosts, tune_process
 from hpe_jax.evaluation.selection import Selection
@@ -28,6 +29,8 @@ class Run:
     """A model to fine-tune. Its network and crop take the place of the recipe's."""
     teacher: str | None = None
     """A model like compact360, which labels the datasets that have no poses."""
+    network: str | None = None
+    """MODULE:FACTORY, which makes your own Flax module, in place of the recipe's network."""
 
 
 def main(arguments: Sequence[str]) -> int:
@@ -42,8 +45,11 @@ def main(arguments: Sequence[str]) -> int:
 
     # The flags and their defaults depend on the recipe and on the model that is fine-tuned.
     early = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
-    early.add_argument("--init", nargs="?")
-    recipe = starting_recipe(arguments[0], early.parse_known_args(arguments)[0].init)
+    for flag in ("--init", "--network", "--out"):
+        early.add_argument(flag, nargs="?")
+    first = early.parse_known_args(arguments)[0]
+    network, out = own_network(first.network), first.out and Path(first.out).expanduser()
+    recipe = starting_recipe(arguments[0], first.init, network, out)
     sections = [
         (name, type(value), field(default=value)) for name, value in recipe.sections().items()
     ]
@@ -59,8 +65,8 @@ def main(arguments: Sequence[str]) -> int:
     given = asdict(parse(flags, f"train {recipe.name}", arguments[1:], "Train, or resume a run."))
 
     Hosts(**given.pop("hosts")).join()
-    run = given.pop("run")
+    run = given.pop("run") | {"network": network}
     settings = {name: value for section in given.values() for name, value in section.items()}
-    model = train(recipe, **run, **settings)
+    model = train(arguments[0], **run, **settings)
     print(f"{run['out']}: holds the model of step {model.config.training['step']}")
     return 0

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from hpe_jax.data.dataset import Dataset
+from hpe_jax.data.occluders import OccluderAugmentation
 from hpe_jax.geometry.crop import crop_transform
 from hpe_jax.io.settings import Amount, Fraction, Probability
 
@@ -30,14 +31,20 @@ class GeometricAugmentation:
     """The crop's centre moves by up to this fraction of its side."""
 
     def transforms(
-        self, centre: np.ndarray, side: np.ndarray, size: int, rng: np.random.Generator
+        self,
+        centre: np.ndarray,
+        side: np.ndarray,
+        size: int,
+        rng: np.random.Generator,
+        clockwise_deg: np.ndarray | float = 0.0,
     ) -> np.ndarray:
-        """A random crop transform round each of these squares."""
+        """A random crop transform round each of these squares, which may be turned already."""
         count = len(side)
         flip = rng.random(count) < self.flip
         angle = (rng.random(count) < self.rotate) * rng.uniform(-1, 1, count) * self.rotate_deg
         side = side * (1 + rng.uniform(-1, 1, count) * self.zoom)
         centre = centre + side[:, None] * rng.uniform(-1, 1, (count, 2)) * self.shift
+        angle += np.where(flip, -1, 1) * clockwise_deg
         return crop_transform(centre, side, size, angle, flip)
 
 
@@ -46,11 +53,15 @@ class LocatingAugmentation:
     """Crops as a model meets them before it has found the head."""
 
     loose: Probability = 0.25
-    """The chance of a crop 0.55–2.3 times as large and up to 27% off centre, at times upturned."""
+    """The chance of a crop 0.55–2.3 times as large and up to 27% off centre."""
+    upturned: Probability = 0.25
+    """The chance that such a crop is at any roll."""
     stray: Probability = 0.05
     """The chance of a crop beside the head or of a small part of it, which shows no head."""
     paired: Probability = 0.0
     """The share of the other crops that show a head twice. The two poses are made to agree."""
+    upright: bool = False
+    """Start the other crops from the upright, as the estimator's are."""
 
     def kinds(
         self, count: int, rng: np.random.Generator, *, has_heads: bool
@@ -64,8 +75,8 @@ class LocatingAugmentation:
         twins[pairs] = pairs[:, ::-1]
         return is_stray, is_loose, twins
 
-    @staticmethod
     def far_transforms(
+        self,
         centre: np.ndarray,
         side: np.ndarray,
         size: int,
@@ -85,7 +96,7 @@ class LocatingAugmentation:
             zoom = np.where(is_central, rng.uniform(0.26, 0.52, count), zoom)
             reach = np.where(is_central, 0.04, 0.35)
         moved = centre + (side * reach)[:, None] * rng.uniform(-1, 1, (count, 2))
-        angle = np.where(rng.random(count) < 0.25, 180, 30) * rng.uniform(-1, 1, count)
+        angle = np.where(rng.random(count) < self.upturned, 180, 30) * rng.uniform(-1, 1, count)
         return crop_transform(moved, side * zoom, size, angle, rng.random(count) < flip)
 
 
@@ -109,6 +120,8 @@ class PhotometricAugmentation:
     """The chance of noise on every pixel, with a deviation of up to 3% of white."""
     distant: Probability = 0.0
     """The chance that a crop keeps only 15–50% of its resolution, as that of a small head does."""
+    dark: Probability = 0.0
+    """The chance of 4–40% of the brightness, with a sensor's noise."""
 
     def apply(self, crops: np.ndarray, rng: np.random.Generator, count: int, rows: slice) -> None:
         """Occlude, blur and recolour uint8 crops, in place, as `rows` of a batch of `count`."""
@@ -144,6 +157,17 @@ class PhotometricAugmentation:
             if row in by_row:
                 small = cv2.resize(by_row[row], (side, side), interpolation=cv2.INTER_AREA)
                 cv2.resize(small, (size, size), by_row[row])
+        for row in np.flatnonzero(rng.random(count) < self.dark).tolist() if self.dark else ():
+            light, noise = 0.04 * 10 ** rng.random(), rng.uniform(0, 2.5)
+            seed = rng.integers(2**32)
+            if row in by_row:
+                by_row[row][:] = darkened(by_row[row], light, noise, np.random.default_rng(seed))
+
+
+def darkened(image: np.ndarray, light: float, noise: float, rng: np.random.Generator) -> np.ndarray:
+    """With a share of its brightness, and noise with a deviation of so many grey levels."""
+    grain = noise * rng.standard_normal(image.shape, np.float32)
+    return (image * np.float32(light) + grain).round().clip(0, 255).astype(np.uint8)
 
 
 @dataclass(frozen=True)
@@ -188,7 +212,8 @@ class Augmentation:
     geometric: GeometricAugmentation
     photometric: PhotometricAugmentation | None = None
     landmark: LandmarkAugmentation | None = None
-    locating: LocatingAugmentation | None = None
+    locating: LocatingAugmentation = LocatingAugmentation()
+    occluders: OccluderAugmentation | None = None
 
     def crops(
         self,
@@ -201,6 +226,11 @@ class Augmentation:
     ) -> np.ndarray:
         """The painted crops of `rows`, as they would come out in the whole batch."""
         crops = samples.select(rows).crops(transforms[rows], size, onto)
+        if self.occluders:
+            self.occluders.apply(crops, samples, transforms, rng, rows)
         if self.photometric:
             self.photometric.apply(crops, rng, len(samples), rows)
         return crops
+
+
+UNCHANGED = Augmentation(GeometricAugmentation(flip=0, rotate=0, zoom=0, shift=0))

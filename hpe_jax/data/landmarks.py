@@ -1,12 +1,12 @@
 """Where a dataset's landmarks come from: its own labels, a detector's file, or a landmarker."""
 
 import hashlib
-import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
+import loky
 import numpy as np
 
 from hpe_jax.data.dataset import Dataset
@@ -121,12 +121,12 @@ def _detected(dataset: Dataset, key: str, find: Landmarker) -> np.ndarray:
 
 
 def _facemesh(path: Path) -> Landmarker:
-    landmarker, pool = FaceMesh(path), ThreadPoolExecutor(os.cpu_count())
+    landmarker, pool = FaceMesh(path), ThreadPoolExecutor(loky.cpu_count())
     return lambda pictures, boxes: np.stack(list(pool.map(landmarker, pictures, boxes)))
 
 
 def _built_in(name: str) -> Landmarker:
-    if not (model := load_model(name)).config.head_crop:
+    if not (model := load_model(name)).kind.locates:
         raise ValueError(f"{name}: gives no landmarks; compact360 does")
     return lambda pictures, boxes: read_boxes(model, pictures, boxes).landmarks
 

@@ -1,6 +1,5 @@
 """Grain pipelines. Their element is a whole batch, so that only the pixel work is per sample."""
 
-import os
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
@@ -8,16 +7,17 @@ from typing import Any
 
 import grain
 import jax
+import loky
 import numpy as np
 
-from hpe_jax.data.augmentation import Augmentation, GeometricAugmentation
+from hpe_jax.data.augmentation import UNCHANGED, Augmentation
 from hpe_jax.data.dataset import Dataset
 from hpe_jax.data.devices import host_rows
-from hpe_jax.data.head_batches import finding_batch, reading_batch
 from hpe_jax.data.order import samples_of_step
 from hpe_jax.geometry.clouds import LandmarkInput
-from hpe_jax.geometry.crop import crop_transform, transform_landmarks, transform_rotation
-from hpe_jax.weights.config import Batch, ModelConfig, PictureInput
+from hpe_jax.kinds.kind import Batch, Draw
+from hpe_jax.kinds.pose import pose_batch
+from hpe_jax.weights import ModelConfig, PictureInput
 
 # A step on landmarks alone takes about as long as handing it to the device, so they go in blocks.
 _LANDMARK_BLOCK = 32
@@ -27,32 +27,12 @@ def load_batch(
     samples: Dataset,
     picture: PictureInput | None,
     landmarks: LandmarkInput | None = None,
-    augmentation: Augmentation | None = None,
+    augmentation: Augmentation = UNCHANGED,
     rng: np.random.Generator | None = None,
-    rows: slice = slice(None),
 ) -> Batch:
-    """What the model reads of these samples, uint8 `images` and `landmarks`, and the `rotation`.
-
-    Landmarks and rotations are as the crops show them. Only the pictures of `rows` are read, and
-    those rows come out as they would in the whole batch.
-    """
-    framed, rng = picture or PictureInput(), rng or np.random.default_rng(0)
-    square, size = framed.crop_rule.squares(samples["box"]), framed.image_size
-    if augmentation:
-        transforms = augmentation.geometric.transforms(*square, size, rng)
-    else:
-        transforms = crop_transform(*square, size)
-    batch = {}
-    rotation = transform_rotation(transforms, samples.seen_rotations())
-    if picture:
-        how = augmentation or Augmentation(GeometricAugmentation())
-        batch["images"] = how.crops(samples, transforms, size, rng, rows)
-    if landmarks:
-        points = transform_landmarks(transforms, samples["landmarks"], landmarks.mirror)
-        if augmentation and augmentation.landmark:
-            points, rotation = augmentation.landmark.apply(points, rotation, rng)
-        batch["landmarks"] = points[rows]
-    return batch | {"rotation": rotation[rows].astype(np.float32)}
+    """The crops round these samples' boxes, with their landmarks and rotations."""
+    draw = Draw(samples, augmentation, rng or np.random.default_rng(0))
+    return pose_batch(draw, picture, landmarks, training=False)
 
 
 @dataclass(frozen=True)
@@ -77,11 +57,13 @@ class TrainingBatches:
         steps, sizes = self.block_steps, [len(source) for source in self.sources]
         picks = samples_of_step(block, self.batch_size * steps, sizes, self.weights, self.seed)
         start, stop = (steps * row for row in self.rows.indices(self.batch_size)[:2])
-        parts = []
+        parts, scenes = [], [source for source in self.sources if not source.has_heads]
         for number, (source, pick) in enumerate(zip(self.sources, picks, strict=True)):
             if max(start, 0) < min(stop, len(pick)):
                 rng = np.random.default_rng([self.seed, 1, block, number])
-                parts.append(self._load(source.select(pick), rng, slice(max(start, 0), stop)))
+                rows = slice(max(start, 0), stop)
+                draw = Draw(source.select(pick), self.augmentation, rng, rows, scenes)
+                parts.append(self.config.kind.batch(draw))
             start, stop = start - len(pick), stop - len(pick)
         joined = parts[0] if len(parts) == 1 else jax.tree.map(lambda *a: np.concatenate(a), *parts)
         return {key: array.reshape(-1, steps, *array.shape[1:]) for key, array in joined.items()}
@@ -90,15 +72,6 @@ class TrainingBatches:
         """The blocks that hold steps `start` to `stop`, loaded ahead by threads or processes."""
         blocks = grain.MapDataset.range(start // self.block_steps, -(-stop // self.block_steps))
         return _prefetched(blocks.map(self), workers)
-
-    def _load(self, samples: Dataset, rng: np.random.Generator, rows: slice) -> Batch:
-        config, how = self.config, self.augmentation
-        if config.is_detector:
-            scenes = [source for source in self.sources if not source.has_heads]
-            return finding_batch(samples, config, how, rng, rows, scenes)
-        if config.head_crop:
-            return reading_batch(samples, config, how, rng, rows)
-        return load_batch(samples, config.picture, config.landmarks, how, rng, rows)
 
 
 def ordered_batches(dataset: Dataset, config: ModelConfig, batch_size: int) -> Iterator[Batch]:
@@ -115,9 +88,7 @@ def ordered_batches(dataset: Dataset, config: ModelConfig, batch_size: int) -> I
 
 def _prefetched(batches: grain.MapDataset, workers: int) -> closing[Any]:
     # OpenCV and NumPy release the GIL, so threads can use the cores an accelerator leaves free.
-    threads = (
-        1 if workers else 2 if jax.default_backend() == "cpu" else min(os.cpu_count() or 1, 16)
-    )
+    threads = 1 if workers else 2 if jax.default_backend() == "cpu" else min(loky.cpu_count(), 16)
     stream = batches.to_iter_dataset(grain.ReadOptions(threads, prefetch_buffer_size=2 * threads))
     if workers:
         stream = stream.mp_prefetch(grain.MultiprocessingOptions(workers, per_worker_buffer_size=2))

@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from hpe_jax import rotations
-from hpe_jax.data.augmentation import Augmentation
+from hpe_jax.data.augmentation import UNCHANGED, Augmentation
 from hpe_jax.data.dataset import Dataset
 from hpe_jax.data.pipeline import load_batch
 from hpe_jax.inference.drawing.overlay import with_axes
@@ -31,7 +31,9 @@ def write_preview(
     panels = figure.subfigures(len(datasets), squeeze=False, height_ratios=heights)[:, 0]
     for dataset, panel, sheet_rows in zip(datasets, panels, rows, strict=True):
         chosen = dataset.select(np.sort(rng.permutation(len(dataset))[:count]))
-        batch = load_batch(chosen, PictureInput(image_size=160), None, augmentation, rng)
+        batch = load_batch(
+            chosen, PictureInput(image_size=160), None, augmentation or UNCHANGED, rng
+        )
         tiles = np.full((sheet_rows * _COLUMNS, 160, 160, 3), 255, np.uint8)
         tiles[: len(chosen)] = (
             [*map(with_axes, batch["images"], batch["rotation"])]

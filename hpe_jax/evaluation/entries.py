@@ -11,7 +11,7 @@ from flax import nnx
 
 from hpe_jax.data.landmarks import OWN
 from hpe_jax.data.matching import match_rows
-from hpe_jax.evaluation.located import detected, recropped
+from hpe_jax.evaluation.located import detected
 from hpe_jax.evaluation.metrics import Errors, summarise
 from hpe_jax.evaluation.predict import errors_on, predict, with_inputs
 from hpe_jax.evaluation.protocols import PROTOCOLS, Split
@@ -21,8 +21,8 @@ from hpe_jax.io.box_tables import boxes_in
 from hpe_jax.io.json_lines import read_json_lines
 from hpe_jax.io.pose_tables import poses_in, read_pose_table
 from hpe_jax.io.tables import Table
+from hpe_jax.kinds.own_network import OwnNetwork
 from hpe_jax.weights import Model, ModelConfig, PictureInput, load_model
-from hpe_jax.weights.config import OwnNetwork
 from hpe_jax.weights.folder import RUN_LOG, is_bundled
 
 Scorable = str | os.PathLike[str] | Model | Estimator | nnx.Module
@@ -80,7 +80,7 @@ def score_model(
     detector: str | None,
 ) -> Scored:
     """With a `detector`, no box is given."""
-    if model.config.is_detector:
+    if not model.kind.gives_poses:
         raise ValueError(f"{name}: is a detector; score it with --detect --detector {name}")
     predicted, notes, origin = [], [], None
     for split in splits:
@@ -92,8 +92,6 @@ def score_model(
                 f"no boxes were given for {samples.source}: the missed heads were not found, "
                 f"and {others} other finds match no label"
             )
-        elif model.config.head_crop and not split.protocol.crop:
-            predicted.append(samples["ray"] @ recropped(model, samples))
         else:
             split = with_inputs(split, model.config, selection.landmarks)
             predicted.append(predict(model, split, batch_size))

@@ -1,4 +1,4 @@
-"""Scoring through the estimator, as users run it: with re-crops, and with or without boxes."""
+"""Scoring through the estimator, as users run it: without boxes."""
 
 from collections import defaultdict
 
@@ -6,25 +6,17 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from hpe_jax.data.dataset import Dataset
-from hpe_jax.data.head_batches import with_head_boxes
+from hpe_jax.data.head_boxes import with_head_boxes
 from hpe_jax.geometry.boxes import iou
 from hpe_jax.inference import Estimator
-from hpe_jax.inference.posing.refinement import read_boxes
 from hpe_jax.io.ahead import read_ahead
 from hpe_jax.io.progress import progress_bar
-from hpe_jax.weights import Model
 
 _SAME_HEAD = 0.3
 
 
-def recropped(model: Model, samples: Dataset) -> np.ndarray:
-    """Each sample's pose along its viewing ray, from its box."""
-    stored = read_ahead(map(Dataset.stored, samples.chunks(64, samples.source)))
-    return np.concatenate([read_boxes(model, *chunk).rotation for chunk in stored])
-
-
 def detected(estimator: Estimator, samples: Dataset) -> tuple[np.ndarray, int]:
-    """The same from the whole pictures, NaN for heads that were not found; and the other finds."""
+    """Each sample's pose along its viewing ray, or NaN; and how many other heads were found."""
     labelled, rows_of = with_head_boxes(samples)["head_box"], defaultdict(list)
     for row, file in enumerate(samples["file"]):
         rows_of[file].append(row)

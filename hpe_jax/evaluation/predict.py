@@ -6,12 +6,16 @@ from dataclasses import replace
 import jax
 import numpy as np
 
-from hpe_jax.data.devices import on_every_host, to_devices
+from hpe_jax.data.dataset import Dataset
+from hpe_jax.data.devices import host_rows, on_every_host, to_devices
 from hpe_jax.data.landmarks import has_landmarks, screened, with_landmarks
 from hpe_jax.data.pipeline import ordered_batches
 from hpe_jax.evaluation.metrics import METRICS, Errors, pose_errors
 from hpe_jax.evaluation.protocols import Split
+from hpe_jax.inference.posing.refinement import read_boxes
+from hpe_jax.io.ahead import read_ahead
 from hpe_jax.io.progress import progress_bar
+from hpe_jax.kinds.kind import Arrays, Batch
 from hpe_jax.weights import Model, ModelConfig
 
 
@@ -23,14 +27,30 @@ def with_inputs(split: Split, config: ModelConfig, landmarks: Sequence[str]) -> 
     return split._replace(samples=screened(samples, config.landmarks))
 
 
+class _OnAllDevices(Model):
+    """A model that pads every batch to a size that the devices divide, and shares it out."""
+
+    def __init__(self, model: Model, batch_size: int) -> None:
+        vars(self).update(vars(model), tensors=to_devices(model.tensors))
+        # The few heads that need another look would otherwise cost a whole batch.
+        few = -(-batch_size // (8 * jax.device_count())) * jax.device_count()
+        self.batch_sizes = sorted({few, batch_size})
+
+    def predict(self, batch: Batch) -> Arrays:
+        own = {key: array[host_rows(len(array))] for key, array in batch.items()}
+        return jax.tree.map(on_every_host, super().predict(to_devices(own, 0)))
+
+
 def predict(model: Model, split: Split, batch_size: int) -> np.ndarray:
     """The (n, 3, 3) pose of every sample in the camera's frame; NaN where landmarks are missing."""
     samples, config = split.samples, model.config
     if split.protocol.crop and config.picture:
         config = replace(config, picture=config.picture.with_crop(split.protocol.crop))
-    # Every batch is padded to one size that the devices divide, so that one compilation serves.
     size = -(-min(batch_size, len(samples)) // jax.device_count()) * jax.device_count()
-    model.tensors = to_devices(model.tensors)
+    model = _OnAllDevices(model, size)
+    if model.kind.locates and not split.protocol.crop:
+        stored = read_ahead(map(Dataset.stored, samples.chunks(size, samples.source)))
+        return samples["ray"] @ np.concatenate([read_boxes(model, *one).rotation for one in stored])
     poses: list[jax.Array] = []
     with progress_bar() as bar:
         batches = ordered_batches(samples, config, size)

@@ -38,6 +38,16 @@ class CropRule:
 PUBLISHED_CROP = CropRule(224 / 256, "short", (0.4, 0.4, 0.56, 0.168))
 
 
+def published_training_squares(
+    boxes: np.ndarray, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """6DRepNet's training crop: squares of 90% of the area of boxes grown by a random margin."""
+    k = rng.uniform(0.2, 0.4, (len(boxes), 1))
+    near = boxes[:, :2] - k * (0.6, 2) * size_of(boxes)
+    grown = np.hstack([near, boxes[:, 2:] + 0.6 * k * (boxes[:, 2:] - near)])
+    return centre_of(grown), np.sqrt(0.9 * size_of(grown).prod(-1))
+
+
 def crop_transform(
     centre: np.ndarray,
     side: np.ndarray,

@@ -11,7 +11,7 @@ from flax import nnx
 
 from hpe_jax.geometry.boxes import box_of, is_proper, is_within
 from hpe_jax.geometry.camera import Lens
-from hpe_jax.inference.posing.batching import PICTURE_BATCHES, in_batches
+from hpe_jax.inference.posing.batching import in_batches
 from hpe_jax.inference.posing.detection import (
     DETECT_SIZE,
     MOST_HEADS,
@@ -26,6 +26,7 @@ from hpe_jax.inference.tracking.tracker import Tracker
 from hpe_jax.io.pictures import as_picture, read_reduced
 from hpe_jax.weights import Model, load_model
 from hpe_jax.weights.folder import DEFAULT_DETECTOR, DEFAULT_MODEL
+from hpe_jax.weights.tensors import Tensors
 
 PathLike = str | os.PathLike[str]
 
@@ -60,11 +61,23 @@ class Estimator:
         detector: PathLike | OwnDetector = DEFAULT_DETECTOR,
         detect_size: int = DETECT_SIZE,
     ) -> None:
-        if model.config.is_detector:
+        if not model.kind.gives_poses:
             raise ValueError("this model is a detector and gives no poses: pass it as the detector")
         if not 96 <= detect_size <= 4096:
             raise ValueError(f"expected a detect size from 96 to 4096, got {detect_size}")
         self.model, self._given_detector, self._detect_size = model, detector, detect_size
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.model, self._given_detector, self._detect_size)
+
+    @property
+    def params(self) -> Tensors:
+        """The model's weights, for `apply`."""
+        return self.model.params
+
+    def apply(self, params: Tensors, inputs: Any) -> Any:
+        """The model as a pure function: see `Model.apply`."""
+        return self.model.apply(params, inputs)
 
     def __call__(
         self, image: Any, boxes: Any = None, *, fov: float | None = None, intrinsics: Any = None
@@ -141,7 +154,7 @@ class Estimator:
     @property
     def relocates(self) -> bool:
         """Whether heads are located even where boxes are given."""
-        return bool(self.model.config.head_crop or self.model.config.landmarks)
+        return bool(self.model.kind.locates or self.model.config.landmarks)
 
     @cached_property
     def locator(self) -> Model:
@@ -152,13 +165,13 @@ class Estimator:
                 f"this model reads {config.landmarks.layout.count} landmarks, and the built-in "
                 "landmarker gives 68: give it your own landmarks"
             )
-        return self.model if config.head_crop else load_model(DEFAULT_MODEL)
+        return self.model if self.model.kind.locates else load_model(DEFAULT_MODEL)
 
     @cached_property
     def detector(self) -> Detector | OwnDetector:
         if callable(given := self._given_detector):
             return lambda picture: _as_boxes(given(picture))
-        if not (model := load_model(given)).config.is_detector:
+        if (model := load_model(given)).kind.gives_poses:
             raise ValueError(f"{given}: is not a detector; recipe head-detector trains one")
         return Detector(model, self._detect_size)
 
@@ -185,7 +198,7 @@ class Estimator:
         return in_batches(
             lambda rows: model.rotations({"images": model.crops(pixels, boxes[rows])}),
             len(boxes),
-            PICTURE_BATCHES,
+            model.batch_sizes,
         )
 
 

@@ -1,20 +1,22 @@
-"""The network of compact360: a shortened 6DRepNet that also says where the head is."""
+"""The network of compact360 and large360: a 6DRepNet that also says where the head is."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated, NamedTuple
 
 import jax.numpy as jnp
+import numpy as np
 from flax import nnx
 from flax.typing import Dtype
 from jaxtyping import Array, Float
 from msgspec import Meta
 
 from hpe_jax.geometry.face68 import reference_head
-from hpe_jax.geometry.head_box import HEAD_CENTRE, HEAD_SIDE
+from hpe_jax.geometry.head_box import HEAD_CENTRE, HEAD_SIDE, head_squares
 from hpe_jax.io.settings import Count, Positive
-from hpe_jax.models.outputs import output_layer, to_matrix
-from hpe_jax.models.resnet import Backbone, Conv, ResNet, batch_norm
+from hpe_jax.models.backbones import BackboneName, build_backbone
+from hpe_jax.models.backbones.resnet import Conv, batch_norm
+from hpe_jax.models.outputs import Output, output_layer, to_matrix
 
 _LAYOUT_WIDTH = 64
 _TYPICAL_ERROR_DEG = 8.0
@@ -24,14 +26,22 @@ _TYPICAL_ERROR_DEG = 8.0
 class CompactConfig:
     """The network."""
 
-    backbone: Backbone = "resnet18"
-    """The ResNet that reads the crop."""
-    stages: Annotated[int, Meta(ge=1, le=4)] = 3
-    """How many of its four stages are kept."""
+    backbone: BackboneName = "resnet18"
+    """What reads the crop."""
+    stages: Count | None = 3
+    """How many of the backbone's stages or blocks are kept."""
     shape_modes: Count = 32
     """The ways in which a face's landmarks can differ from the reference head's."""
     head_crop: Positive = 1.3
     """The side of the crop that the model reads best, as a multiple of the head's box."""
+    face_crop: Positive | None = None
+    """The same where the face shows, and the crop is centred nearer to it; by default no closer."""
+    views: Annotated[int, Meta(ge=1, le=2)] = 2
+    """Crops read of a head once it is located. The second is mirrored, and averaged in."""
+
+    def squares(self, boxes: np.ndarray, poses: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+        """The centres and sides of the crops that it reads best, for heads in these boxes."""
+        return head_squares(boxes, poses, self.head_crop, self.face_crop)
 
 
 class HeadPrediction(NamedTuple):
@@ -45,6 +55,8 @@ class HeadPrediction(NamedTuple):
     head_logit: Float[Array, " batch"]
     error_deg: Float[Array, " batch"]
     """The geodesic error that the network expects of itself."""
+    features: Float[Array, "batch features"]
+    """The backbone's, pooled."""
 
 
 class CompactNet(nnx.Module):
@@ -54,11 +66,13 @@ class CompactNet(nnx.Module):
         self, config: CompactConfig, image_size: int, *, dtype: Dtype = jnp.float32, rngs: nnx.Rngs
     ) -> None:
         self.head_crop = config.head_crop
-        self.backbone = ResNet(config.backbone, stages=config.stages, dtype=dtype, rngs=rngs)
+        self.backbone = build_backbone(
+            config.backbone, stages=config.stages, dtype=dtype, rngs=rngs
+        )
         # An average pool forgets where things are, so a coarse map is kept beside it.
         self.layout = Conv(self.backbone.features, _LAYOUT_WIDTH, 3, 2, dtype, rngs)
         self.layout_norm = batch_norm(_LAYOUT_WIDTH, dtype, rngs)
-        cells = (-(-image_size // 2 ** (config.stages + 2))) ** 2
+        cells = (-(-image_size // (2 * self.backbone.stride))) ** 2
         features = self.backbone.features + cells * _LAYOUT_WIDTH
         self.head = output_layer(features, "6d", rngs)
         small = nnx.initializers.variance_scaling(0.01, "fan_in", "normal")
@@ -68,13 +82,14 @@ class CompactNet(nnx.Module):
     def read(
         self,
         images: Float[Array, "batch size size 3"],
-        as_matrix: Callable[[Array], Array] = to_matrix,
+        as_matrix: Callable[[Array, Output], Array] = to_matrix,
     ) -> HeadPrediction:
         maps = self.backbone.feature_maps(images)
         layout = nnx.relu(self.layout_norm(self.layout(maps))).reshape(maps.shape[0], -1)
         # Adam moves each weight at one pace, so the many cells are scaled to move no faster.
-        features = jnp.concatenate([maps.mean((1, 2), dtype=jnp.float32), layout / 4], -1)
-        rotation, extras = as_matrix(self.head(features)), self.extras(features)
+        pooled = maps.mean((1, 2), dtype=jnp.float32)
+        features = jnp.concatenate([pooled, layout / 4], -1)
+        rotation, extras = as_matrix(self.head(features), "6d"), self.extras(features)
         centre, side = extras[:, :2] / 4, jnp.exp(extras[:, 2] / 2) / self.head_crop
 
         # The landmarks are a face turned by the rotation, so their loss trains that too.
@@ -85,7 +100,9 @@ class CompactNet(nnx.Module):
         )
         origin = jnp.concatenate([centre, -turned[..., 2:].mean(1)], -1)
         error = _TYPICAL_ERROR_DEG * jnp.exp(extras[:, 4])
-        return HeadPrediction(rotation, centre, side, turned + origin[:, None], extras[:, 3], error)
+        return HeadPrediction(
+            rotation, centre, side, turned + origin[:, None], extras[:, 3], error, pooled
+        )
 
     def __call__(self, images: Float[Array, "batch size size 3"]) -> Float[Array, "batch 3 3"]:
         return self.read(images).rotation

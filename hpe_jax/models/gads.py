@@ -13,7 +13,7 @@ from hpe_jax.geometry.layouts import Layout
 from hpe_jax.io.settings import Count, Fraction
 from hpe_jax.models.deep_set import DeepSet, Dense
 from hpe_jax.models.group_attention import GroupAttention
-from hpe_jax.models.outputs import Output, output_layer, to_matrix
+from hpe_jax.models.outputs import Regressed, output_layer, to_matrix
 
 Landmarks = Float[Array, "batch points 3"]
 Images = Float[Array, "batch size size 3"]
@@ -46,7 +46,7 @@ class GADSConfig:
     max_before_activation: bool = True
     """Take each Deep Set's maximum before its encoder's activation and dropout, which is quicker.
     The paper takes it after. The two differ only with GELU or dropout."""
-    output: Output = "euler"
+    output: Regressed = "euler"
     """What the last layer's numbers stand for."""
 
     def __post_init__(self) -> None:
@@ -113,7 +113,7 @@ class GADS(nnx.Module):
         return self.head(self.landmarks(landmarks))
 
     def __call__(self, landmarks: Landmarks) -> Float[Array, "batch 3 3"]:
-        return to_matrix(self.regress(landmarks))
+        return to_matrix(self.regress(landmarks), self.landmarks.config.output)
 
 
 class GADSHybrid(nnx.Module):
@@ -132,4 +132,4 @@ class GADSHybrid(nnx.Module):
         return self.head(jnp.concatenate([self.landmarks(landmarks), self.picture(images)], -1))
 
     def __call__(self, landmarks: Landmarks, images: Images) -> Float[Array, "batch 3 3"]:
-        return to_matrix(self.regress(landmarks, images))
+        return to_matrix(self.regress(landmarks, images), self.landmarks.config.output)

@@ -10,50 +10,43 @@ from jax import Array
 from hpe_jax import rotations
 from hpe_jax.models.gram_schmidt import GramSchmidt
 
-Output = Literal["6d", "9d", "quaternion", "euler"]
+Regressed = Literal["6d", "9d", "quaternion", "euler"]
+Output = Regressed | Literal["matrix"]
 
 
 class Representation(NamedTuple):
-    width: int
+    shape: tuple[int, ...]
     to_matrix: Callable[[Array], Array]
     from_matrix: Callable[[Array], Array]
 
 
-REPRESENTATIONS: dict[str, Representation] = {
-    "6d": Representation(6, GramSchmidt(), rotations.matrix_to_sixd),
-    "9d": Representation(9, rotations.nined_to_matrix, rotations.matrix_to_nined),
-    "quaternion": Representation(4, rotations.quaternion_to_matrix, rotations.matrix_to_quaternion),
+REPRESENTATIONS: dict[Output, Representation] = {
+    "6d": Representation((6,), GramSchmidt(), rotations.matrix_to_sixd),
+    "9d": Representation((9,), rotations.nined_to_matrix, rotations.matrix_to_nined),
+    "quaternion": Representation(
+        (4,), rotations.quaternion_to_matrix, rotations.matrix_to_quaternion
+    ),
     # Yaw, pitch and roll in the datasets' convention; radians keep them near the others' scale.
     "euler": Representation(
-        3,
+        (3,),
         lambda radians: rotations.euler_to_matrix(jnp.degrees(radians), "300w_lp"),
         lambda matrix: jnp.radians(rotations.matrix_to_euler(matrix, "300w_lp")),
     ),
+    "matrix": Representation((3, 3), jnp.asarray, jnp.asarray),
 }
 
 
-def representation_of(output: Array) -> Representation:
-    """The representation that a (batch, width) output is in, told by its width."""
-    for representation in REPRESENTATIONS.values():
-        if output.shape[1:] == (representation.width,):
-            return representation
-    raise ValueError(
-        f"the network's output has shape {output.shape}; expected (batch, 3, 3), or (batch, n) "
-        "with n 6 (6D), 9 (9D), 4 (quaternion) or 3 (Euler angles)"
-    )
+def to_matrix(numbers: Array, output: Output) -> Array:
+    """The rotations that a network's numbers stand for."""
+    return REPRESENTATIONS[output].to_matrix(numbers)
 
 
-def to_matrix(output: Array) -> Array:
-    """The rotations that a network's output stands for."""
-    return output if output.shape[1:] == (3, 3) else representation_of(output).to_matrix(output)
-
-
-def output_layer(features: int, output: Output, rngs: nnx.Rngs) -> nnx.Linear:
+def output_layer(features: int, output: Regressed, rngs: nnx.Rngs) -> nnx.Linear:
     """A float32 dense layer that starts near the frontal pose, away from every singularity."""
     representation = REPRESENTATIONS[output]
     return nnx.Linear(
         features,
-        representation.width,
+        representation.shape[0],
         kernel_init=nnx.initializers.variance_scaling(0.01, "fan_in", "normal"),
         bias_init=lambda *_: representation.from_matrix(jnp.eye(3, dtype=jnp.float32)),
         precision="highest",

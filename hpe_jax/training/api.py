@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import jax
+import optax
 from flax import nnx
 
 from hpe_jax.data.devices import on_primary
@@ -15,16 +16,19 @@ from hpe_jax.data.sources import Source
 from hpe_jax.evaluation.predict import with_inputs
 from hpe_jax.evaluation.selection import Selection
 from hpe_jax.io.progress import note
-from hpe_jax.models import CompactNet, DetectorConfig, SixDRepNet
+from hpe_jax.kinds.own_network import OwnNetwork
+from hpe_jax.training.applicable import with_changes
 from hpe_jax.training.checkpoints import Checkpoints
 from hpe_jax.training.inputs import for_training, labelled, landmark_input
 from hpe_jax.training.loop import run_steps
+from hpe_jax.training.optimizer import is_in
+from hpe_jax.training.own_parts import Callback, OwnParts
 from hpe_jax.training.plan import Plan
-from hpe_jax.training.recipes import Recipe, find_recipe
-from hpe_jax.training.run_folder import claim, locked
+from hpe_jax.training.recipe import Recipe
+from hpe_jax.training.recipes import find_recipe
+from hpe_jax.training.run_folder import claim, first_defaults, locked
 from hpe_jax.training.run_splits import hold_out
-from hpe_jax.weights import Model, ModelConfig, load_imagenet, load_model
-from hpe_jax.weights.config import OwnNetwork
+from hpe_jax.weights import Model, ModelConfig, load_model, load_pretrained
 from hpe_jax.weights.folder import is_bundled, load_config
 from hpe_jax.weights.tensors import Tensors, tensors_of
 
@@ -41,6 +45,8 @@ def train(
     init: PathLike | None = None,
     teacher: PathLike | None = None,
     network: nnx.Module | None = None,
+    optimizer: optax.GradientTransformation | None = None,
+    callbacks: Sequence[Callback] = (),
     **settings: Any,
 ) -> Model:
     """Train into the run folder `out`, or resume the run that is there, and return its best model.
@@ -54,26 +60,33 @@ def train(
         init: A model to fine-tune. Its network and crop take the place of a named recipe's.
         teacher: A model like compact360, which labels the data that has no poses.
         network: Your own Flax module, in place of the recipe's network. It is left unchanged.
+        optimizer: An Optax transformation, in place of the recipe's AdamW and its schedule.
+        callbacks: Functions that get the step and the figures of each line of the log.
         **settings: Any settings of the recipe, such as `steps=1000`, and `protocol`, `landmarks`,
-            `angles`, `frame_list` and `min_size`; see `Selection`.
+            `angles`, `frame_list` and `min_size`; see `Selection`. `loss` may also be a function
+            from predicted and true (batch, 3, 3) rotations to a loss, or to its terms by name.
     """
-    selection = Selection.take(settings)
-    recipe = starting_recipe(recipe, init) if isinstance(recipe, str) else recipe
-    if network is not None:
-        own = OwnNetwork(type(network).__name__, getattr(recipe.network, "layout", None))
-        recipe = replace(recipe, network=own)
-    recipe = recipe.replace(**settings)
+    selection, run = Selection.take(settings), Path(out).expanduser()
+    own_loss = settings.pop("loss") if callable(settings.get("loss")) else None
+    own = OwnParts(network, own_loss, optimizer, callbacks)
+    base = starting_recipe(recipe, init, network, run)
+    recipe = with_changes(base, settings, own, fine_tunes=init is not None)
     _check_batch_size(recipe.fitting.batch_size)
-    if isinstance(recipe.network, DetectorConfig) and (
-        eval_data or recipe.fitting.validation_fraction
+    if "rotation" not in recipe.kind.LABELS and (
+        eval_data or recipe.fitting.validation_fraction or own_loss
     ):
         raise ValueError(
-            "a detector is not validated; score its run with hpe eval --detect --detector RUN"
+            "a detector gives no pose to validate or to take a loss of; "
+            "score its run with hpe eval --detect --detector RUN"
         )
     parent = load_config(init) if init else None
 
     datasets, watched = selection.open(data, eval_data)
     splits = [labelled(selection.split(d, train=True), recipe, teacher) for d in datasets]
+    if teacher and not any(split.samples.teacher for split in splits):
+        raise ValueError("--teacher does not apply: all of this data has its labels")
+    if selection.landmarks != Selection().landmarks and not recipe.landmark:
+        raise ValueError(f"--landmarks does not apply: recipe {recipe.name} reads none")
     landmarks = landmark_input(recipe, parent, splits, selection.landmarks)
     config = ModelConfig(recipe.network, recipe.picture, landmarks)
     run_splits = hold_out(
@@ -89,13 +102,20 @@ def train(
 
     origin = {"recipe": recipe.name, "data": run_splits.describe(), "settings": recipe.settings()}
     config = replace(config, training=origin | ({"init": parent.training} if parent else {}))
-    first = _first_model(recipe, config, init, network)
-    run = Path(out).expanduser()
+    # A checkpoint holds every weight, so a run that resumes needs no first ones.
+    resumes = Checkpoints.exist(run / "checkpoints")
+    first = Model(config, network) if resumes else _first_model(recipe, config, init, network)
+    for layer in recipe.fitting.frozen:
+        if not any(is_in(name, [layer]) for name in first.tensors):
+            raise ValueError(f"--frozen {layer}: the network has no such layer")
+    labeller = teacher and os.path.normpath(teacher)
     how = {
         "mix": run_splits.weights,
         "init": init and os.path.normpath(init),
         "layout": landmarks and asdict(landmarks.layout),
         "total_steps": plan.steps,
+        "defaults": base.settings(),
+        "options": own.describe() | {"teacher": labeller, "min_size": selection.min_size},
     }
     with ExitStack() as held:
         on_primary(lambda: held.enter_context(locked(run)))
@@ -104,17 +124,34 @@ def train(
         checkpoints = held.enter_context(closing(Checkpoints(run / "checkpoints")))
         if checkpoints.latest_step() < plan.steps:
             note(f"{run}: {plan.describe()}")
-            run_steps(plan, first, run, checkpoints)
+            run_steps(plan, first, run, checkpoints, own)
         else:
             note(f"{run}: all {plan.steps} steps are done; a larger --steps extends the run")
         return load_model(run, network)
 
 
-def starting_recipe(name: str, init: PathLike | None) -> Recipe:
-    """The named recipe, with the network and the input of the model `init` if there is one."""
-    recipe = find_recipe(name)
-    if init is None:
-        return recipe
+def starting_recipe(
+    recipe: str | Recipe, init: PathLike | None, network: nnx.Module | None, run: Path | None
+) -> Recipe:
+    """The recipe before any setting is changed.
+
+    A named one has the network and the input of the model `init`, and the defaults that it had
+    when the run in the folder `run` began.
+    """
+    name = recipe if isinstance(recipe, str) else None
+    if isinstance(recipe, str):
+        recipe = (
+            find_recipe(recipe) if init is None else _for_fine_tuning(find_recipe(recipe), init)
+        )
+    if network is not None:
+        own = OwnNetwork(type(network).__name__, getattr(recipe.network, "layout", None))
+        recipe = replace(recipe, network=own)
+    if name and run and (defaults := first_defaults(run, recipe.name)):
+        return recipe.as_first_defined(defaults)
+    return recipe
+
+
+def _for_fine_tuning(recipe: Recipe, init: PathLike) -> Recipe:
     config = load_config(init)
     if (bool(config.picture), bool(config.landmarks)) != (
         bool(recipe.picture),
@@ -136,8 +173,8 @@ def _first_model(
     if own is not None:
         return Model(config, own)
     pretrained, given = recipe.fitting.pretrained, {}
-    if isinstance(abstract, SixDRepNet | CompactNet) and pretrained.lower() != "none":
-        backbone = load_imagenet(
+    if hasattr(abstract, "backbone") and pretrained.lower() != "none":
+        backbone = load_pretrained(
             abstract.backbone, None if pretrained.lower() == "imagenet" else pretrained
         )
         given = {f"backbone.{name}": tensor for name, tensor in tensors_of(backbone).items()}

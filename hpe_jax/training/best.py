@@ -29,9 +29,9 @@ class Best:
 
     def consider(self, step: int, tensors: Tensors) -> dict[str, Any]:
         """The figures to log."""
-        model, splits = self._model, self._plan.splits
-        model.tensors = tensors
-        figures = self._figures("val", splits.validation) | self._figures("eval", splits.watched)
+        model, splits = self._model.holding(tensors), self._plan.splits
+        figures = self._figures(model, "val", splits.validation)
+        figures |= self._figures(model, "eval", splits.watched)
         score = figures.get("val_geodesic")
         # Without validation data, the newest is the best.
         if not splits.validation or (score is not None and score < self.score):
@@ -46,11 +46,9 @@ class Best:
         model, self._unsaved = self._unsaved, None
         on_primary(lambda: save_model(model, folder) if model else None)
 
-    def _figures(self, prefix: str, splits: Sequence[Split]) -> dict[str, Any]:
+    def _figures(self, model: Model, prefix: str, splits: Sequence[Split]) -> dict[str, Any]:
         if not splits:
             return {}
         size = self._plan.recipe.fitting.batch_size
-        scores = summarise(
-            errors_on(splits, [predict(self._model, split, size) for split in splits])
-        )
+        scores = summarise(errors_on(splits, [predict(model, split, size) for split in splits]))
         return {f"{prefix}_{name}": scores[name] for name in _LOGGED}

@@ -3,26 +3,26 @@
 import os
 from collections.abc import Sequence
 
-from hpe_jax.data.head_batches import with_head_boxes
+from hpe_jax.data.head_boxes import with_head_boxes
 from hpe_jax.data.landmarks import has_landmarks, input_for, with_landmarks
 from hpe_jax.data.teacher import model_labelled
 from hpe_jax.evaluation.predict import with_inputs
 from hpe_jax.evaluation.protocols import Split
 from hpe_jax.geometry.clouds import LandmarkInput
 from hpe_jax.io.layout_files import find_layout
-from hpe_jax.models import CompactConfig, DetectorConfig
-from hpe_jax.training.recipes import Recipe
+from hpe_jax.training.recipe import Recipe
 from hpe_jax.weights import ModelConfig, load_model
 from hpe_jax.weights.folder import DEFAULT_MODEL
 
 
 def labelled(split: Split, recipe: Recipe, teacher: str | os.PathLike[str] | None) -> Split:
-    samples, finds = split.samples, isinstance(recipe.network, DetectorConfig)
-    if not samples.has_heads and not (finds or isinstance(recipe.network, CompactConfig)):
-        raise ValueError(f"{samples.source}: only compact360 and head-detector learn from scenes")
-    if samples.has_poses or not samples.has_heads or (finds and samples.has_head_boxes):
+    samples, labels = split.samples, recipe.kind.LABELS
+    if not samples.has_heads and "head_box" not in labels:
+        raise ValueError(f"{samples.source}: only models that locate heads learn from scenes")
+    has_enough = "rotation" not in labels and samples.has_head_boxes
+    if samples.has_poses or not samples.has_heads or has_enough:
         return split
-    if teacher is None or not (model := load_model(teacher)).config.head_crop:
+    if teacher is None or not (model := load_model(teacher)).kind.locates:
         raise ValueError(
             f"{samples.source}: has no poses; name a model like compact360 as --teacher to label it"
         )
@@ -30,7 +30,7 @@ def labelled(split: Split, recipe: Recipe, teacher: str | os.PathLike[str] | Non
 
 
 def for_training(split: Split, config: ModelConfig, landmarks: Sequence[str]) -> Split:
-    if config.is_detector or config.head_crop:
+    if "head_box" in config.kind.LABELS:
         # A labelled box may be round the face. Data without poses has its boxes round the head.
         needs_locator = split.samples.has_poses and not has_landmarks(split.samples).all()
         locator = load_model(DEFAULT_MODEL) if needs_locator else None

@@ -12,37 +12,42 @@ import numpy as np
 
 from hpe_jax.data.devices import to_devices
 from hpe_jax.io.progress import note, progress_bar
+from hpe_jax.kinds.kind import Arrays, Batch
 from hpe_jax.training.best import Best
 from hpe_jax.training.checkpoints import Checkpoints
 from hpe_jax.training.log import Log
+from hpe_jax.training.optimizer import with_frozen
+from hpe_jax.training.own_parts import OwnParts
 from hpe_jax.training.plan import Plan
 from hpe_jax.training.preemption import watch_for_preemption
 from hpe_jax.training.step import compile_steps, first_state, is_finite
 from hpe_jax.weights import Model
-from hpe_jax.weights.config import Batch
 from hpe_jax.weights.folder import RUN_MODEL
 
 _UNSAVED_SECONDS = 300
 
 
-def run_steps(plan: Plan, first: Model, run: Path, checkpoints: Checkpoints) -> None:
+def run_steps(plan: Plan, first: Model, run: Path, checkpoints: Checkpoints, own: OwnParts) -> None:
     """Train from the newest checkpoint, or else from the weights of `first`, to the last step.
 
     On SIGTERM it saves and raises `SystemExit(0)`.
     """
     recipe, batches = plan.recipe, plan.batches(first.config)
     rate = jax.jit(recipe.optimizer.rate(plan.steps, plan.steps_per_epoch))
-    optimizer = recipe.optimizer.build(rate)
-    state, best = first_state(first, optimizer, recipe.fitting.frozen), Best(plan, first)
+    stages = getattr(getattr(first.abstract, "backbone", None), "stages", ())
+    optimizer = with_frozen(
+        own.optimizer or recipe.optimizer.build(rate, stages), recipe.fitting.frozen
+    )
+    state, best = first_state(first, optimizer), Best(plan, first)
     if saved := checkpoints.latest_step():
         state, best.score = checkpoints.restore(state)
         note(f"{run}: resuming after step {saved}")
-    train_steps = compile_steps(recipe, first, optimizer)
+    train_steps = compile_steps(recipe, first, optimizer, own.loss or recipe.fitting.loss)
 
-    losses: list[jax.Array] = []
+    losses: list[Arrays] = []
     with (
         watch_for_preemption() as is_preempted,
-        closing(Log(run, saved)) as log,
+        closing(Log(run, saved, own.callbacks)) as log,
         batches.between(saved, plan.steps, recipe.running.workers) as blocks,
         progress_bar() as bar,
     ):
@@ -60,11 +65,13 @@ def run_steps(plan: Plan, first: Model, run: Path, checkpoints: Checkpoints) -> 
             if not (due.log or saving):
                 continue
             # Only here does the host wait for the devices.
-            row = {"loss": float(np.sum(jax.device_get(losses), dtype=float)) / (step - logged)}
-            row["samples_per_second"] = (
-                (step - logged) * batches.batch_size / (time.monotonic() - clock)
-            )
-            row |= {"epoch": step / plan.steps_per_epoch, "learning_rate": float(rate(step - 1))}
+            sums = jax.tree.map(lambda *each: np.sum(each, dtype=float), *jax.device_get(losses))
+            row = {name: float(total) / (step - logged) for name, total in sums.items()}
+            seconds = time.monotonic() - clock
+            row["samples_per_second"] = (step - logged) * batches.batch_size / seconds
+            row["epoch"] = step / plan.steps_per_epoch
+            if not own.optimizer:
+                row["learning_rate"] = float(rate(step - 1))
             if not math.isfinite(row["loss"]) or (
                 (due.validate or saving) and not is_finite(state)
             ):

@@ -1,10 +1,12 @@
-"""AdamW and its schedules."""
+"""The optimiser, put together from Optax's parts."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Annotated, Literal
 
 import jax
 import optax
+from msgspec import Meta
 
 from hpe_jax.io.settings import Amount, Count, Fraction, Positive
 
@@ -19,6 +21,12 @@ class Optimizer:
     """One-cycle rises in a line for the warm-up, then falls to zero along a cosine."""
     outer_rate: Positive = 1.0
     """Layers outside the backbone learn at this multiple of the rate."""
+    layer_decay: Annotated[float, Meta(gt=0, le=1)] = 1.0
+    """Each stage of the backbone learns at this multiple of the next one's rate."""
+    clip_norm: Amount = 0.0
+    """Gradients with a larger global norm are scaled down to it. At 0 none is."""
+    accumulate: Count = 1
+    """The weights change once in this many steps, by the mean of their gradients."""
     warmup: Fraction = 0.15
     """The share of a one-cycle run spent rising."""
     drop_epochs: tuple[Count, ...] = ()
@@ -37,9 +45,46 @@ class Optimizer:
         peak = self.learning_rate
         return optax.warmup_cosine_decay_schedule(peak / 25, peak, int(self.warmup * steps), steps)
 
-    def build(self, rate: optax.Schedule) -> optax.GradientTransformation:
-        return optax.adamw(
-            rate,
-            weight_decay=self.weight_decay,
-            mask=lambda params: jax.tree.map(lambda tensor: tensor.ndim > 1, params),
+    def build(
+        self, rate: optax.Schedule, stages: Sequence[str] = ()
+    ) -> optax.GradientTransformation:
+        """For weights by dotted name. `stages` are the backbone's, from the input on."""
+
+        def multiple(name: str) -> float:
+            if not is_in(name, ["backbone"]):
+                return self.outer_rate
+            depth = sum(
+                n + 1 for n, stage in enumerate(stages) if is_in(name, [f"backbone.{stage}"])
+            )
+            return self.layer_decay ** (len(stages) - depth)
+
+        multiples = {self.outer_rate, *(self.layer_decay**n for n in range(len(stages) + 1))}
+        optimizer = optax.chain(
+            optax.clip_by_global_norm(self.clip_norm) if self.clip_norm else optax.identity(),
+            optax.adamw(
+                lambda updates: rate(updates * self.accumulate),
+                weight_decay=self.weight_decay,
+                mask=lambda params: jax.tree.map(lambda tensor: tensor.ndim > 1, params),
+            ),
+            optax.multi_transform(
+                {str(each): optax.scale(each) for each in multiples},
+                lambda params: {name: str(multiple(name)) for name in params},
+            ),
         )
+        if self.accumulate == 1:
+            return optimizer
+        return optax.MultiSteps(optimizer, self.accumulate).gradient_transformation()
+
+
+def with_frozen(
+    optimizer: optax.GradientTransformation, layers: Sequence[str]
+) -> optax.GradientTransformation:
+    """The optimiser for all but these layers, whose gradients XLA then never computes."""
+    return optax.multi_transform(
+        {"learnt": optimizer, "frozen": optax.set_to_zero()},
+        lambda params: {name: "frozen" if is_in(name, layers) else "learnt" for name in params},
+    )
+
+
+def is_in(name: str, layers: Sequence[str]) -> bool:
+    return name.startswith(tuple(f"{layer}." for layer in layers))

@@ -10,7 +10,7 @@ import jax
 
 from hpe_jax.data.devices import host_rows
 from hpe_jax.data.pipeline import TrainingBatches
-from hpe_jax.training.recipes import Recipe
+from hpe_jax.training.recipe import Recipe
 from hpe_jax.training.run_splits import RunSplits
 from hpe_jax.weights import ModelConfig
 

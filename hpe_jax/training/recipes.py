@@ -1,109 +1,27 @@
-"""Recipes: a network, a loss, a data transform and an optimiser, with every setting named."""
+"""The named recipes: the published ones, and those of the bundled models."""
 
-from dataclasses import asdict, dataclass, fields, is_dataclass, replace
-from difflib import get_close_matches
-from typing import Any, Literal, Self
+from dataclasses import replace
 
 from hpe_jax.data.augmentation import (
-    Augmentation,
     GeometricAugmentation,
     LandmarkAugmentation,
     LocatingAugmentation,
     PhotometricAugmentation,
 )
-from hpe_jax.io.settings import Count, Fraction, Whole, changed
+from hpe_jax.data.occluders import OccluderAugmentation
 from hpe_jax.models import CompactConfig, DetectorConfig, GADSConfig, SixDRepNetConfig
-from hpe_jax.models.losses import Loss
 from hpe_jax.training.optimizer import Optimizer
-from hpe_jax.weights.config import Network, PictureInput
+from hpe_jax.training.recipe import Fitting, Recipe, Running
+from hpe_jax.weights import PictureInput
 
-
-@dataclass(frozen=True)
-class Fitting:
-    """What is minimised, and for how long."""
-
-    loss: Loss = "geodesic"
-    """MSE and L1 compare in the output's own representation; 6D is compared as a matrix."""
-    pretrained: str = "imagenet"
-    """The backbone's first weights: imagenet, none, or a timm safetensors file."""
-    frozen: tuple[str, ...] = ()
-    """Layers that keep their first weights, such as backbone.layer1."""
-    epochs: Count = 80
-    """Passes over the training samples."""
-    steps: Count | None = None
-    """The run's length in steps, in place of epochs."""
-    batch_size: Count = 80
-    """Samples a step, over all devices together."""
-    seed: Whole = 0
-    """Decides the first weights, the order of samples and their augmentation."""
-    precision: Literal["auto", "float32", "bfloat16"] = "auto"
-    """What the network computes in. Auto is bfloat16 on a GPU or TPU, and float32 on a CPU."""
-    validation_fraction: Fraction = 0.05
-    """The share of photos or videos held out to choose the best model. At 0, the last is kept."""
-    validate_every: Count | None = None
-    """Steps between validations; by default, an epoch."""
-
-
-@dataclass(frozen=True)
-class Running:
-    """Settings that leave the weights as they are, and may change when a run resumes."""
-
-    log_every: Count = 50
-    """Steps between lines of metrics.jsonl."""
-    checkpoint_every: Count = 500
-    """Steps between checkpoints. A single host also saves at the first log after five minutes."""
-    workers: Whole = 0
-    """Processes that load batches. At 0, threads do."""
-
-
-@dataclass(frozen=True)
-class Recipe:
-    """The settings of all sections have distinct names, which are the flags of `hpe train`."""
-
-    name: str
-    network: Network
-    picture: PictureInput | None = PictureInput()
-    geometric: GeometricAugmentation = GeometricAugmentation()
-    photometric: PhotometricAugmentation | None = PhotometricAugmentation()
-    landmark: LandmarkAugmentation | None = None
-    locating: LocatingAugmentation | None = None
-    optimizer: Optimizer = Optimizer()
-    fitting: Fitting = Fitting()
-    running: Running = Running()
-
-    def __post_init__(self) -> None:
-        if self.picture and self.landmark and (self.landmark.tumble or self.landmark.tilt_deg):
-            raise ValueError(
-                "tumble and tilt_deg turn the landmarks, which a picture cannot follow"
-            )
-
-    @property
-    def augmentation(self) -> Augmentation:
-        return Augmentation(self.geometric, self.photometric, self.landmark, self.locating)
-
-    def sections(self) -> dict[str, Any]:
-        values = {field.name: getattr(self, field.name) for field in fields(self)}
-        return {name: value for name, value in values.items() if is_dataclass(value)}
-
-    def settings(self) -> dict[str, Any]:
-        """Every setting, by name."""
-        return {k: v for section in self.sections().values() for k, v in asdict(section).items()}
-
-    def replace(self, **changes: Any) -> Self:
-        """This recipe with some settings changed, and all of them checked."""
-        known = self.settings()
-        for name in changes.keys() - known.keys():
-            hint = "".join(f"; did you mean {m}?" for m in get_close_matches(name, known, 1))
-            raise ValueError(f"recipe {self.name} has no setting {name}{hint}")
-        sections = {
-            name: changed(
-                section, {k: changes[k] for k in asdict(section) if k in changes}, self.name
-            )
-            for name, section in self.sections().items()
-        }
-        return replace(self, **sections)
-
-
+# The sections' other defaults are 6DRepNet's published settings too.
+_SIXDREPNET = Recipe(
+    "6drepnet",
+    SixDRepNetConfig(),
+    PictureInput(crop="published"),
+    GeometricAugmentation(zoom=0.05, shift=0.05),
+    optimizer=Optimizer(average_decay=0),
+)
 _GADS = Recipe(
     "gads",
     GADSConfig(max_before_activation=False),
@@ -111,7 +29,7 @@ _GADS = Recipe(
     geometric=GeometricAugmentation(flip=0, rotate=0, zoom=0, shift=0),
     photometric=None,
     landmark=LandmarkAugmentation(),
-    optimizer=Optimizer(learning_rate=1e-3, drop_epochs=(60, 120)),
+    optimizer=Optimizer(learning_rate=1e-3, drop_epochs=(60, 120), average_decay=0),
     fitting=Fitting(loss="l1", pretrained="none", epochs=150, batch_size=256),
     running=Running(log_every=500, checkpoint_every=5000),
 )
@@ -129,16 +47,48 @@ _BUNDLED = _GADS.replace(
     weight_decay=0.01,
     validate_every=1000,
     flip=0.5,
+    average_decay=0.999,
+    clip_norm=1.0,
+)
+_LARGE360 = Recipe(
+    "large360",
+    CompactConfig("dinov2-small", stages=10, face_crop=0.92),
+    PictureInput(image_size=112, crop_scale=2.0, brighten=True),
+    GeometricAugmentation(rotate=0.8, rotate_deg=20, zoom=0.1, shift=0.05),
+    PhotometricAugmentation(
+        occlusion=0.12,
+        blur=0.12,
+        brightness=0.12,
+        contrast=0.3,
+        rgb_shift=0.05,
+        grey=0.15,
+        grain=0.2,
+        distant=0.15,
+        dark=0.06,
+    ),
+    locating=LocatingAugmentation(loose=0.18, upturned=0.6, stray=0.02, paired=0.1, upright=True),
+    occluders=OccluderAugmentation(masks=0.07, sunglasses=0.05, hands=0.06),
+    optimizer=Optimizer(
+        1.1e-4,
+        "one-cycle",
+        outer_rate=5,
+        layer_decay=0.88,
+        clip_norm=1,
+        warmup=0.05,
+        weight_decay=0.05,
+        average_decay=0.998,
+    ),
+    fitting=Fitting(
+        steps=5000, batch_size=32, precision="bfloat16", validation_fraction=0, validate_every=1000
+    ),
 )
 
 RECIPES = {
     recipe.name: recipe
     for recipe in (
-        # The sections' defaults are 6DRepNet's published settings. Its two recipes differ in the
-        # data they are meant for: 300W-LP alone, or together with CMU Panoptic.
-        Recipe("6drepnet", SixDRepNetConfig()),
-        # From behind, the face's box shows little: the crop must take in the whole head.
-        Recipe("6drepnet360", SixDRepNetConfig(), PictureInput(crop_scale=2.0)),
+        _SIXDREPNET,
+        # It differs only in the data that it is meant for: CMU Panoptic beside 300W-LP.
+        replace(_SIXDREPNET, name="6drepnet360"),
         _GADS,
         replace(
             _GADS,
@@ -147,6 +97,7 @@ RECIPES = {
             photometric=PhotometricAugmentation(0, 0, 0, 0, 0),
         ),
         # The bundled models. docs/models.md has their commands, times and scores.
+        _LARGE360,
         Recipe(
             "compact360",
             CompactConfig(),

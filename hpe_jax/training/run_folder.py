@@ -7,15 +7,16 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from filelock import FileLock, Timeout
 
 from hpe_jax.io.atomic import write_json
 from hpe_jax.io.progress import note
 from hpe_jax.io.settings import read_versioned
-from hpe_jax.training.recipes import Running
+from hpe_jax.training.recipe import Running
 from hpe_jax.weights.folder import RUN_LOG, RUN_MODEL
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _FREE = {"steps", "epochs", *(field.name for field in fields(Running))}
 
 
@@ -36,6 +37,15 @@ def locked(run: Path) -> Iterator[None]:
         lock.release()
 
 
+def first_defaults(run: Path, recipe: str) -> dict[str, Any]:
+    """The recipe's own settings as they were when the run in this folder began, if one did."""
+    if not (path := run / "recipe.json").is_file():
+        return {}
+    stored = read_versioned(path, FORMAT_VERSION)
+    # Format 1 holds only the settings as run.
+    return stored.get("defaults", stored["settings"]) if stored["recipe"] == recipe else {}
+
+
 def claim(run: Path, description: dict[str, Any], by_bundled: bool = False) -> None:
     """Write `description` as `recipe.json`, unless the folder holds another run's work.
 
@@ -45,13 +55,15 @@ def claim(run: Path, description: dict[str, Any], by_bundled: bool = False) -> N
     if path.exists():
         before = read_versioned(path, FORMAT_VERSION)
         now = json.loads(json.dumps(description))
-        if by_bundled and _is_relabelled(before["data"], now["data"]):
-            note(f"{run}: began with labels from other weights, and goes on with the bundled ones")
-            before |= {key: now[key] for key in ("data", "mix", "layout", "total_steps")}
+        is_relabelled = by_bundled and _is_relabelled(before["data"], now["data"])
+        if is_relabelled:
+            before |= _after_relabelling(before, now)
         if differences := _differences(before, now):
             raise ValueError(
                 f"{run}: holds a different run ({'; '.join(differences)}); use a new --out"
             )
+        if is_relabelled:
+            note(f"{run}: began with labels from other weights, and goes on with the bundled ones")
     else:
         for name in (RUN_MODEL, "config.json", "checkpoints", RUN_LOG):
             if (run / name).exists():
@@ -59,19 +71,44 @@ def claim(run: Path, description: dict[str, Any], by_bundled: bool = False) -> N
     write_json(path, {"format_version": FORMAT_VERSION, **description})
 
 
+def _labeller(source: dict[str, Any]) -> tuple[str | None, str | None]:
+    landmarks = source["landmarks"] or ""
+    return source["teacher"], landmarks if "built-in" in landmarks else None
+
+
 def _is_relabelled(before: list[dict[str, Any]], now: list[dict[str, Any]]) -> bool:
-    """Whether the same datasets have their poses or landmarks from other weights."""
+    """Whether the data differs only in that other weights gave some of its poses or landmarks."""
 
-    def column(sources: list[dict[str, Any]], *keys: str) -> list[Any]:
-        return [source[key] for source in sources for key in keys]
+    def fixed(source: dict[str, Any]) -> object:
+        teacher, landmarker = _labeller(source)
+        if not (teacher or landmarker):
+            return source
+        return (
+            source["dataset"],
+            source["protocol"],
+            bool(teacher),
+            bool(landmarker) or source["landmarks"],
+        )
 
-    def labellers(sources: list[dict[str, Any]]) -> list[str]:
-        built_in = [name for name in column(sources, "landmarks") if "built-in" in (name or "")]
-        return [*filter(None, column(sources, "teacher")), *built_in]
+    return [*map(fixed, before)] == [*map(fixed, now)] and (
+        [*map(_labeller, before)] != [*map(_labeller, now)]
+    )
 
-    old, new = labellers(before), labellers(now)
-    is_same_data = column(before, "dataset", "protocol") == column(now, "dataset", "protocol")
-    return is_same_data and len(old) == len(new) and old != new
+
+def _after_relabelling(before: dict[str, Any], now: dict[str, Any]) -> dict[str, Any]:
+    """What follows from the new labels, and so may differ."""
+
+    def is_by_size(description: dict[str, Any]) -> bool:
+        sizes = np.array([source["samples"] for source in description["data"]])
+        return np.allclose(description["mix"], sizes / sizes.sum())
+
+    old, new = before["settings"], now["settings"]
+    follows = {
+        "data": True,
+        "mix": is_by_size(before) and is_by_size(now),
+        "total_steps": not (old["steps"] or new["steps"]) and new["epochs"] >= old["epochs"],
+    }
+    return {key: now[key] for key in follows if follows[key]}
 
 
 def _differences(before: dict[str, Any], now: dict[str, Any]) -> list[str]:
@@ -86,6 +123,7 @@ def _differences(before: dict[str, Any], now: dict[str, Any]) -> list[str]:
         return (
             {key: description[key] for key in ("recipe", "mix", "init", "layout")}
             | {"data": data}
+            | description.get("options", {})
             | settings
         )
 

@@ -1,18 +1,21 @@
 """The compiled training step."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from dataclasses import asdict
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 import optax
 from flax import nnx
 
 from hpe_jax.data.devices import sharding, to_devices
-from hpe_jax.training.objectives import objective
-from hpe_jax.training.recipes import Recipe
+from hpe_jax.kinds.kind import Arrays, Batch
+from hpe_jax.models.losses import Loss, OwnLoss, pose_loss
+from hpe_jax.training.recipe import Recipe
 from hpe_jax.weights import Model
-from hpe_jax.weights.config import Batch, OwnNetwork
 from hpe_jax.weights.model import compiler_options
 from hpe_jax.weights.tensors import Tensors, tensors_of, with_tensors
 
@@ -23,21 +26,15 @@ class State(NamedTuple):
     step: jax.Array
     params: Tensors
     statistics: Tensors
-    """Variables that are not learnt by gradient, such as BatchNorm's and frozen layers'."""
+    """Variables that are not learnt by gradient, such as BatchNorm's."""
     optimizer: Any
     average: Tensors
     """The moving average of `params` and `statistics`: the model that is scored and saved."""
 
 
-def first_state(
-    model: Model, optimizer: optax.GradientTransformation, frozen: Sequence[str] = ()
-) -> State:
-    """The state before step 1, on every device. It shares no memory with `model`."""
+def first_state(model: Model, optimizer: optax.GradientTransformation) -> State:
+    """The state before step 1, on every device, with zeros for the weights of an abstract model."""
     learnt = list(tensors_of(model.abstract, nnx.Param))
-    for layer in frozen:
-        if not any(_is_in(name, [layer]) for name in model.tensors):
-            raise ValueError(f"--frozen {layer}: the network has no such layer")
-    learnt = [name for name in learnt if not _is_in(name, frozen)]
 
     def start(tensors: Tensors) -> State:
         params = {name: tensors[name] for name in learnt}
@@ -46,60 +43,66 @@ def first_state(
             jnp.copy, State(jnp.int32(0), params, statistics, optimizer.init(params), tensors)
         )
 
-    return jax.jit(start, out_shardings=sharding())(to_devices(model.tensors))
+    tensors = {
+        name: np.zeros(t.shape, t.dtype) if isinstance(t, jax.ShapeDtypeStruct) else t
+        for name, t in model.tensors.items()
+    }
+    return jax.jit(start, out_shardings=sharding())(to_devices(tensors))
 
 
 def compile_steps(
-    recipe: Recipe, model: Model, optimizer: optax.GradientTransformation
-) -> Callable[[State, Batch, int], tuple[State, jax.Array]]:
-    """The function that takes a number of steps in a block, and gives the sum of their losses.
+    recipe: Recipe, model: Model, optimizer: optax.GradientTransformation, loss: Loss | OwnLoss
+) -> Callable[[State, Batch, int], tuple[State, Arrays]]:
+    """The function that takes a number of steps in a block, and sums `loss` and its terms.
 
     It uses up the state that it is given. Each batch is split over all devices; BatchNorm still
     sees all of it.
     """
     config, abstract = model.config, _in_precision(model, recipe.fitting.precision)
+    weights = asdict(recipe.weights)
 
-    def loss_of(params: Tensors, state: State, batch: Batch) -> tuple[jax.Array, Tensors]:
+    def loss_of(params: Tensors, state: State, batch: Batch) -> tuple[jax.Array, Any]:
         key = jax.random.fold_in(jax.random.key(recipe.fitting.seed), state.step)
         network = with_tensors(abstract, params | state.statistics, key)
         network.train()
         for path, layer in nnx.iter_modules(network):
             if ".".join(map(str, path)) in recipe.fitting.frozen:
                 layer.eval()
-        loss = objective(recipe.fitting.loss, config, network, batch)
-        return loss, {name: t for name, t in tensors_of(network).items() if name not in params}
+        terms = config.kind.losses(network, batch, partial(pose_loss, loss))
+        total = sum(weights.get(f"{name}_weight", 1) * term for name, term in terms.items())
+        logged = {"loss": total} | {f"loss_{name}": term for name, term in terms.items()}
+        statistics = {name: t for name, t in tensors_of(network).items() if name not in params}
+        return total, (logged, statistics)
 
-    def step(state: State, batch: Batch) -> tuple[State, jax.Array]:
-        (loss, statistics), grads = jax.value_and_grad(loss_of, has_aux=True)(
-            state.params, state, batch
-        )
-        updates: Any
+    def step(state: State, batch: Batch) -> tuple[State, Arrays]:
+        grads, (logged, statistics) = jax.grad(loss_of, has_aux=True)(state.params, state, batch)
         updates, moments = optimizer.update(grads, state.optimizer, state.params)
-        outer = recipe.optimizer.outer_rate
-        updates = {k: v if _is_in(k, ["backbone"]) else outer * v for k, v in updates.items()}
         params: Any = optax.apply_updates(state.params, updates)
         # The decay starts low, so that the random first weights are soon forgotten.
         decay = jnp.minimum(recipe.optimizer.average_decay, state.step / (state.step + 10))
+        average = {
+            name: optax.incremental_update(new, state.average[name], 1 - decay).astype(new.dtype)
+            if jnp.issubdtype(new.dtype, jnp.floating)
+            else new
+            for name, new in (params | statistics).items()
+        }
+        return State(state.step + 1, params, statistics, moments, average), logged
 
-        def blend(old: jax.Array, new: jax.Array) -> jax.Array:
-            is_real = jnp.issubdtype(new.dtype, jnp.floating)
-            return (new + decay * (old - new)).astype(new.dtype) if is_real else new
-
-        average = jax.tree.map(blend, state.average, params | statistics)
-        return State(state.step + 1, params, statistics, moments, average), loss
-
-    def steps(state: State, block: Batch, count: int) -> tuple[State, jax.Array]:
+    def steps(state: State, block: Batch, count: int) -> tuple[State, Arrays]:
         length = next(iter(block.values())).shape[1]
 
-        def next_step(_: int, carry: tuple[State, Any]) -> tuple[State, jax.Array]:
-            state, total = carry
-            state, loss = step(
-                state, {key: rows[:, state.step % length] for key, rows in block.items()}
-            )
-            return state, total + loss
+        @jax.jit
+        def next_step(state: State) -> tuple[State, Arrays]:
+            return step(state, {key: rows[:, state.step % length] for key, rows in block.items()})
 
-        first = state, jnp.float32(0)
-        return next_step(0, first) if length == 1 else jax.lax.fori_loop(0, count, next_step, first)
+        def summing(_: int, carry: tuple[State, Arrays]) -> tuple[State, Arrays]:
+            state, logged = next_step(carry[0])
+            return state, optax.tree.add(carry[1], logged)
+
+        if length == 1:
+            return next_step(state)
+        zeros = optax.tree.zeros_like(next_step.eval_shape(state)[1])
+        return jax.lax.fori_loop(0, count, summing, (state, zeros))
 
     return jax.jit(
         steps,
@@ -110,14 +113,10 @@ def compile_steps(
     )
 
 
-def _is_in(name: str, layers: Sequence[str]) -> bool:
-    return name.startswith(tuple(f"{layer}." for layer in layers))
-
-
 def _in_precision(model: Model, precision: str) -> nnx.Module:
     if precision == "auto":
         precision = "float32" if jax.default_backend() == "cpu" else "bfloat16"
-    if precision == "float32" or isinstance(model.config.network, OwnNetwork):
+    if precision == "float32" or model.is_own:
         return model.abstract
     return model.config.abstract(jnp.bfloat16)
 

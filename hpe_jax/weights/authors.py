@@ -7,8 +7,9 @@ import jax
 import numpy as np
 
 from hpe_jax.geometry.crop import PUBLISHED_CROP
+from hpe_jax.kinds.picture_input import PictureInput
 from hpe_jax.models import SixDRepNetConfig
-from hpe_jax.weights.config import ModelConfig, PictureInput
+from hpe_jax.weights.config import ModelConfig
 from hpe_jax.weights.model import Model
 from hpe_jax.weights.tensors import check_match, tensors_of
 from hpe_jax.weights.torch_names import from_torch

@@ -14,11 +14,13 @@ from hpe_jax.geometry.clouds import LandmarkInput
 from hpe_jax.io.atomic import write_atomically, write_json
 from hpe_jax.io.forks import check_not_forked
 from hpe_jax.io.settings import convert, read_versioned
-from hpe_jax.weights.config import ARCHITECTURES, ModelConfig, PictureInput
+from hpe_jax.kinds import KINDS, architecture_of
+from hpe_jax.kinds.picture_input import PictureInput
+from hpe_jax.weights.config import ModelConfig
 from hpe_jax.weights.model import Model
 from hpe_jax.weights.tensors import check_match, read_tensors
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 RUN_MODEL, RUN_LOG = "model", "metrics.jsonl"
 """The model folder and the log within a run folder."""
 BUNDLED = Path(__file__).with_name("bundled")
@@ -30,8 +32,7 @@ def save_model(model: Model, folder: str | os.PathLike[str]) -> None:
     folder, config = Path(folder), model.config
     tensors = {name: np.array(tensor, order="C") for name, tensor in model.tensors.items()}
     write_atomically(folder / "weights.safetensors", safetensors.numpy.save(tensors))
-    architecture = next(n for n, kind in ARCHITECTURES.items() if isinstance(config.network, kind))
-    header = {"format_version": FORMAT_VERSION, "architecture": architecture}
+    header = {"format_version": FORMAT_VERSION, "architecture": architecture_of(config.network)}
     write_json(folder / "config.json", header | asdict(config))
 
 
@@ -43,19 +44,17 @@ def load_model(name: str | os.PathLike[str], network: nnx.Module | None = None) 
     model, tensors = Model(config, network), read_tensors(path)
     check_match(tensors, model.tensors, path)
     # Bundled weights are stored at half precision.
-    model.tensors = jax.device_put(
-        {k: v.astype(model.tensors[k].dtype) for k, v in tensors.items()}
-    )
-    return model
+    whole = {name: tensor.astype(model.tensors[name].dtype) for name, tensor in tensors.items()}
+    return model.holding(jax.device_put(whole))
 
 
 def load_config(name: str | os.PathLike[str]) -> ModelConfig:
     path = find_model(name) / "config.json"
     stored: dict[str, Any] = read_versioned(path, FORMAT_VERSION)
-    if str(stored.get("architecture")) not in ARCHITECTURES:
+    if str(stored.get("architecture")) not in KINDS:
         raise ValueError(f"{path}: unknown architecture {stored.get('architecture')!r}")
     return ModelConfig(
-        convert(stored.get("network"), ARCHITECTURES[stored["architecture"]], path),
+        convert(stored.get("network"), KINDS[stored["architecture"]].Settings, path),
         stored.get("picture") and convert(stored["picture"], PictureInput, path),
         stored.get("landmarks") and convert(stored["landmarks"], LandmarkInput, path),
         convert(stored.get("training", {}), dict[str, Any], path),

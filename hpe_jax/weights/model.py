@@ -1,18 +1,19 @@
 """A network with its weights and its config."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, Self
 
+import cloudpickle
 import jax
 import numpy as np
 from flax import nnx
 
 from hpe_jax.geometry.crop import crop_transform, warp
 from hpe_jax.io.forks import check_not_forked
-from hpe_jax.models.compact import HeadPrediction
+from hpe_jax.kinds.kind import Arrays, Batch
 from hpe_jax.models.outputs import to_matrix
-from hpe_jax.weights.config import Batch, ModelConfig
+from hpe_jax.weights.config import ModelConfig
 from hpe_jax.weights.tensors import Tensors, tensors_of, with_tensors
 
 
@@ -27,20 +28,57 @@ def compiler_options(config: ModelConfig) -> dict[str, str] | None:
 Step = Callable[[ModelConfig, Any, Any], Any]
 """From a config, the Flax module with its weights, and arrays, to arrays."""
 
-# Models of one architecture share its outline and all that was compiled for it.
+# Models of one architecture share its abstract model and all that was compiled for it.
 _SHARED: dict[str, tuple[nnx.Module, dict[Step, Any]]] = {}
 
 
 class Model:
-    """`outline` gives the structure, `tensors` the weights; replacing those compiles nothing."""
+    """`abstract` gives the structure, and `tensors` the weights."""
+
+    batch_sizes: Sequence[int] = (1, 2, 4, 16)
+    """Any number of crops is read in batches of these sizes, so that few are compiled."""
 
     def __init__(
         self, config: ModelConfig, network: nnx.Module | None, tensors: Tensors | None = None
     ) -> None:
         """Without a `network` it is the config's own, whose `tensors` are by default shapes."""
-        self.config = config
+        self.config, self.kind, self._own = config, config.kind, network
         self.abstract, self._compiled = _shared(config) if network is None else (network, {})
         self.tensors = tensors_of(self.abstract) if tensors is None else tensors
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Flax's layers hold local functions, which plain pickle refuses.
+        parts = self.config, self._own, jax.device_get(self.tensors)
+        return _unpickled, (cloudpickle.dumps(parts),)
+
+    def holding(self, tensors: Tensors) -> Self:
+        """The same network with other weights. Nothing is compiled again."""
+        model = object.__new__(type(self))
+        vars(model).update(vars(self), tensors=tensors)
+        return model
+
+    @property
+    def is_own(self) -> bool:
+        """Whether the network was given, rather than built from the config."""
+        return self._own is not None
+
+    @property
+    def params(self) -> Tensors:
+        """The weights by dotted name, BatchNorm's statistics among them."""
+        return dict(self.tensors)
+
+    def apply(self, params: Tensors, inputs: Any) -> jax.Array:
+        """(batch, 3, 3) poses, as a pure function for `jit`, `vmap`, `grad` and `pmap`.
+
+        `inputs` is (batch, size, size, 3) RGB crops in 0–255, or (batch, count, 3) landmarks with
+        z away from the camera, or a mapping with `images` and `landmarks`. BatchNorm uses its
+        stored statistics, which get no gradient, and dropout is off.
+        """
+        key = "landmarks" if self.config.landmarks else "images"
+        batch = dict(inputs) if isinstance(inputs, Mapping) else {key: inputs}
+        fixed = tensors_of(self.abstract, nnx.Not(nnx.Param))
+        tensors = params | jax.lax.stop_gradient({name: params[name] for name in fixed})
+        return poses_of(self.config, _holding(self.abstract, tensors), batch)
 
     def run(self, step: Step, arrays: Any) -> Any:
         """The result of `step`, which is compiled on first use."""
@@ -67,9 +105,9 @@ class Model:
         """(batch, 3, 3) poses, as seen along the viewing ray."""
         return self.run(poses_of, batch)
 
-    def read(self, batch: Batch) -> HeadPrediction:
-        """Every output of a model that locates heads."""
-        return self.run(_reading_of, batch)
+    def predict(self, batch: Batch) -> Arrays:
+        """Every output of its kind."""
+        return self.run(prediction_of, batch)
 
     def crops_from(self, boxes: np.ndarray) -> np.ndarray:
         """The crop transforms that the model's rule gives these boxes."""
@@ -81,12 +119,19 @@ class Model:
         return np.stack([warp(picture, each, self.image_size) for each in self.crops_from(boxes)])
 
 
+def prediction_of(config: ModelConfig, network: Any, batch: Batch) -> Arrays:
+    # GPUs and TPUs would round the products' operands, which moves a pose by up to 2°.
+    with jax.default_matmul_precision("highest"):
+        return config.kind.predict(network, batch, to_matrix)
+
+
 def poses_of(config: ModelConfig, network: Any, batch: Batch) -> jax.Array:
-    return to_matrix(config.regress(network, batch))
+    return prediction_of(config, network, batch)["rotation"]
 
 
-def _reading_of(config: ModelConfig, network: Any, batch: Batch) -> HeadPrediction:
-    return network.read(*config.inputs(batch))
+def _unpickled(parts: bytes) -> Model:
+    config, network, tensors = cloudpickle.loads(parts)
+    return Model(config, network, jax.device_put(tensors))
 
 
 def _shared(config: ModelConfig) -> tuple[nnx.Module, dict[Step, Any]]:

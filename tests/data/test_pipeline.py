@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from hpe_jax import rotations
 from hpe_jax.data.augmentation import (
+    UNCHANGED,
     Augmentation,
     GeometricAugmentation,
     LandmarkAugmentation,
@@ -77,20 +78,20 @@ def test_labels_follow_turned_clouds(turned_heads):
 
 @pytest.mark.parametrize(
     ("section", "name"),
-    [("framing", f.name) for f in fields(GeometricAugmentation) if f.name != "rotate_deg"]
-    + [("paint", f.name) for f in fields(PhotometricAugmentation)]
-    + [("cloud", f.name) for f in fields(LandmarkAugmentation)],
+    [("geometric", f.name) for f in fields(GeometricAugmentation) if f.name != "rotate_deg"]
+    + [("photometric", f.name) for f in fields(PhotometricAugmentation)]
+    + [("landmark", f.name) for f in fields(LandmarkAugmentation)],
 )
 def test_each_augmentation_does_something_and_zero_nothing(turned_heads, section, name):
     def batch(augmentation):
         wanted = input_for(turned_heads, LAYOUTS["68"])
         loaded = load_batch(turned_heads, PictureInput(image_size=96), wanted, augmentation)
-        return loaded["landmarks" if section == "cloud" else "images"]
+        return loaded["landmarks" if section == "landmark" else "images"]
 
     none = Augmentation(STILL, PhotometricAugmentation(0, 0, 0, 0, 0), LandmarkAugmentation())
-    assert_array_equal(batch(none), batch(None))
+    assert_array_equal(batch(none), batch(UNCHANGED))
     one = replace(none, **{section: replace(getattr(none, section), **{name: 0.5})})
-    assert np.abs(batch(one).astype(float) - batch(None)).max() > 1
+    assert np.abs(batch(one).astype(float) - batch(UNCHANGED)).max() > 1
 
 
 @given(

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 
 import hpe_jax
 from hpe_jax import rotations
-from hpe_jax.data.head_batches import with_head_boxes
+from hpe_jax.data.head_boxes import with_head_boxes
 from hpe_jax.data.sources import open_dataset
 from hpe_jax.data.teacher import model_labelled
 from hpe_jax.geometry.boxes import centre_of

@@ -22,8 +22,8 @@ import hpe_jax
 from hpe_jax import rotations
 from hpe_jax.data.sources import open_dataset
 from hpe_jax.evaluation.metrics import METRICS
+from hpe_jax.kinds.own_network import OwnNetwork
 from hpe_jax.weights import Model, ModelConfig, PictureInput
-from hpe_jax.weights.config import OwnNetwork
 
 ANGLES = ["file", "yaw", "pitch", "roll"]
 

@@ -11,8 +11,8 @@ from hpe_jax.data.pipeline import load_batch
 from hpe_jax.data.sources import open_dataset
 from hpe_jax.inference import Estimator
 from hpe_jax.inference.posing.facemesh import FaceMesh
+from hpe_jax.kinds.own_network import OwnNetwork
 from hpe_jax.weights import Model, ModelConfig, PictureInput
-from hpe_jax.weights.config import OwnNetwork
 
 
 @pytest.fixture(scope="module")

@@ -29,9 +29,9 @@ def test_an_int8_file_reads_any_number_of_crops_as_jax_does(tmp_path):
     crops = np.stack([picture[:, x : x + 224 : 2] for x in (88, 368, 648)])
     for images in (crops, crops[:1]):
         poses, sides = onnx.run(["rotation", "side"], {"images": images})
-        wanted = model.read({"images": images})
-        assert np.degrees(rotations.geodesic_distance(poses, wanted.rotation)).max() < 2
-        assert np.abs(sides - wanted.side).max() < 0.02
+        wanted = model.predict({"images": images})
+        assert np.degrees(rotations.geodesic_distance(poses, wanted["rotation"])).max() < 2
+        assert np.abs(sides - wanted["side"]).max() < 0.02
 
 
 @pytest.mark.parametrize("output", ["9d", "euler"])

@@ -91,5 +91,6 @@ def test_the_geodesic_loss_is_the_mean_angle():
 def test_each_loss_is_zero_only_at_the_truth(output, loss):
     true = jnp.array([pose(140, 20, -10), pose(-5, -30, 60)])
     exact = REPRESENTATIONS[output].from_matrix(true)
-    assert_allclose(to_matrix(exact), true, atol=1e-5)
-    assert pose_loss(loss, exact, true) < 1e-5 < 0.1 < pose_loss(loss, exact[::-1], true)
+    assert_allclose(to_matrix(exact, output), true, atol=1e-5)
+    right, wrong = (pose_loss(loss, each, output, true)["pose"] for each in (exact, exact[::-1]))
+    assert right < 1e-5 < 0.1 < wrong

@@ -3,25 +3,26 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from fakes import SAMPLE, SAMPLE_CENTRES, SAMPLE_YAWS, pose, write_picture, write_table
+from hpe_jax.kinds.kind import Draw
+from hpe_jax.kinds.whole_head import disagreement
 from numpy.testing import assert_allclose, assert_array_equal
 
 import hpe_jax
 from hpe_jax import rotations
-from hpe_jax.data.head_batches import finding_batch, reading_batch, with_head_boxes
+from hpe_jax.data.head_boxes import with_head_boxes
 from hpe_jax.data.sources import open_dataset
 from hpe_jax.geometry.face68 import reference_head
 from hpe_jax.geometry.head_box import HEAD_CENTRE, HEAD_SIDE
 from hpe_jax.io.json_lines import read_json_lines
 from hpe_jax.io.pose_tables import BOX, QUATERNION
 from hpe_jax.training import RECIPES
-from hpe_jax.training.objectives import disagreement
 from hpe_jax.weights import ModelConfig, load_model
 
 
-def batch_of(make, name, samples, rows=slice(None), *more, **settings):
+def batch_of(name, samples, rows=slice(None), scenes=(), **settings):
     recipe = RECIPES[name].replace(**settings)
-    config = ModelConfig(recipe.network, recipe.picture)
-    return make(samples, config, recipe.augmentation, np.random.default_rng(0), rows, *more)
+    draw = Draw(samples, recipe.augmentation, np.random.default_rng(0), rows, scenes)
+    return ModelConfig(recipe.network, recipe.picture).kind.batch(draw)
 
 
 @pytest.fixture(scope="module")
@@ -30,7 +31,7 @@ def toy():
 
 
 def test_the_labels_of_a_reading_agree_with_each_other_after_any_crop(toy):
-    batch = batch_of(reading_batch, "compact360", toy, loose=0.5, stray=0.3)
+    batch = batch_of("compact360", toy, loose=0.5, stray=0.3)
     heads = {name: values[batch["is_head"] == 1] for name, values in batch.items()}
     assert 60 < len(heads["side"]) < 95
     turned = (reference_head() - HEAD_CENTRE) @ heads["rotation"].mT
@@ -39,7 +40,7 @@ def test_the_labels_of_a_reading_agree_with_each_other_after_any_crop(toy):
 
 
 def test_twins_show_one_head_and_only_their_disagreement_costs(toy):
-    batch = batch_of(reading_batch, "compact360", toy)
+    batch = batch_of("compact360", toy, paired=1, loose=0.25)
     twins = np.arange(100) + batch["to_twin"].astype(int)
     is_paired = twins != np.arange(100)
     assert 50 < is_paired.sum() < 90 and (twins[twins] == np.arange(100)).all()
@@ -53,6 +54,29 @@ def test_twins_show_one_head_and_only_their_disagreement_costs(toy):
     assert_allclose(np.degrees(costs), 6 * is_paired, atol=0.01)
 
 
+def test_close_crops_are_upright_and_hold_the_whole_face(toy):
+    turned = toy.with_column("rotation", (pose(0, 0, 100) @ toy["rotation"]).astype(np.float32))
+    still = {"rotate": 0, "zoom": 0, "shift": 0, "loose": 0, "stray": 0}
+    down = batch_of("large360", turned, **still)["rotation"][:, :2, 1]
+    assert np.degrees(np.abs(np.arctan2(*down.T))).max() < 15.01
+    batch = batch_of("large360", toy, **still)
+    is_front, is_back = batch["rotation"][:, 2, 2] > 0.3, batch["rotation"][:, 2, 2] < -0.6
+    assert np.abs(batch["points"][is_front, :, :2]).max() < 0.5
+    assert_allclose(batch["side"][is_front], 1 / 0.92, rtol=1e-4)
+    assert_allclose(batch["side"][is_back], 1 / 1.3, rtol=1e-4)
+
+
+@pytest.mark.parametrize(("name", "hidden", "seen"), [("masks", 57, 37), ("sunglasses", 37, 57)])
+def test_masks_and_sunglasses_cover_their_part_of_a_face(toy, name, hidden, seen):
+    frontal = toy.select(toy["rotation"][:, 2, 2] > 0.9)
+    plain = {"loose": 0, "stray": 0, "masks": 0, "sunglasses": 0, "hands": 0}
+    plain |= dict.fromkeys(vars(RECIPES["large360"].photometric), 0)
+    bare, covered = (batch_of("large360", frontal, **plain | {name: p}) for p in (0, 1))
+    x, y = (112 * (bare["points"][..., :2] + 0.5)).astype(int).T
+    differs = (bare["images"] != covered["images"]).any(-1)[np.arange(len(frontal)), y, x]
+    assert differs[hidden].all() and not differs[seen].any()
+
+
 def test_the_detectors_cells_lie_on_the_heads(toy):
     # White pictures of exactly the heads' boxes.
     boxes = np.tile([0.0, 0, 64, 64], (100, 1))
@@ -60,7 +84,7 @@ def test_the_detectors_cells_lie_on_the_heads(toy):
         "all_heads", np.array([*boxes[:, None], None], object)[:-1]
     )
     white = replace(white, read_picture=lambda _: np.full((64, 64, 3), 255, np.uint8))
-    batch = batch_of(finding_batch, "head-detector", white, rotate=0, shift=0.15, blur=0)
+    batch = batch_of("head-detector", white, rotate=0, shift=0.15, blur=0)
     rows, *cell = np.nonzero(batch["on_head"])
     assert len(set(rows)) > 80
     for row, centre, side in zip(
@@ -71,14 +95,9 @@ def test_the_detectors_cells_lie_on_the_heads(toy):
         assert_allclose([x.mean() + 0.5, y.mean() + 0.5, len(x) ** 0.5], [*centre, side], atol=1.5)
 
 
-@pytest.mark.parametrize(
-    ("make", "name"), [(reading_batch, "compact360"), (finding_batch, "head-detector")]
-)
-def test_a_host_gets_its_rows_of_the_whole_batch(toy, make, name):
-    scenes = [[toy]] if make is finding_batch else []
-    whole, part = (
-        batch_of(make, name, toy, rows, *scenes) for rows in (slice(None), slice(30, 60))
-    )
+@pytest.mark.parametrize("name", ["compact360", "large360", "head-detector"])
+def test_a_host_gets_its_rows_of_the_whole_batch(toy, name):
+    whole, part = (batch_of(name, toy, rows, [toy]) for rows in (slice(None), slice(30, 60)))
     for key in whole:
         assert_array_equal(whole[key][30:60], part[key])
 
@@ -105,6 +124,7 @@ def test_fine_tuning_learns_new_labels_and_leaves_frozen_layers(tmp_path):
     ]
     table = write_table(tmp_path / "mine.csv", ["file", *QUATERNION, *BOX], rows)
     settings = {"steps": 30, "batch_size": 8, "learning_rate": 4e-4}
+    settings["frozen"] = ("backbone.conv1", "backbone.bn1", "backbone.layer1")
     tuned = hpe_jax.train(
         "compact360", f"csv:{table}", tmp_path / "run", init="compact360", **settings
     )

@@ -22,7 +22,9 @@ def test_settings_have_distinct_names_and_are_valid(name):
 def test_published_settings():
     first = {"backbone": "resnet50", "image_size": 224, "epochs": 80, "batch_size": 80}
     first |= {"learning_rate": 1e-4, "loss": "geodesic", "rotate_deg": 45, "weight_decay": 0}
+    first |= {"crop": "published", "average_decay": 0, "clip_norm": 0}
     second = {"epochs": 150, "batch_size": 256, "loss": "l1", "output": "euler", "heads": 4}
+    second |= {"average_decay": 0, "clip_norm": 0}
     for name, published in {
         "6drepnet": first,
         "6drepnet360": first,
@@ -30,6 +32,7 @@ def test_published_settings():
         "gads-hybrid": second,
     }.items():
         assert RECIPES[name].settings().items() >= published.items()
+    assert RECIPES["6drepnet360"].settings() == RECIPES["6drepnet"].settings()
     rate = RECIPES["gads"].optimizer.rate(1500, 10)
     assert_allclose([rate(step) for step in (599, 600, 1200)], [1e-3, 1e-5, 1e-7], rtol=1e-5)
 

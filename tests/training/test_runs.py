@@ -7,6 +7,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+import optax
 import pytest
 from fakes import TINY, TinyNet
 from numpy.testing import assert_allclose, assert_array_equal
@@ -27,7 +28,8 @@ def train(out, data="toy", **changes):
 def start(out, devices=2, **changes):
     script = f"import test_runs; test_runs.train({str(out)!r}, **{changes})"
     here = Path(__file__).parent
-    env = {"PYTHONPATH": f"{here}{os.pathsep}{here.parent}", "JAX_NUM_CPU_DEVICES": str(devices)}
+    path = os.pathsep.join([str(here), str(here.parent), *sys.path])
+    env = {"PYTHONPATH": path, "JAX_NUM_CPU_DEVICES": str(devices)}
     return subprocess.Popen([sys.executable, "-c", script], env=os.environ | env)
 
 
@@ -171,6 +173,14 @@ def test_the_average_lags_the_weights_and_ones_own_network_is_left_alone(tmp_pat
         ({"steps": 0}, "steps: Expected `int` >= 1"),
         ({"lerning_rate": 1}, "did you mean learning_rate"),
         ({"mix": [1, 2]}, "one positive weight for each of the 1"),
+        ({"epochs": 3}, "--epochs does not apply with --steps"),
+        ({"warmup": 0.3}, "--warmup does not apply with a constant schedule"),
+        ({"layer_decay": 0.5}, "--layer-decay does not apply"),
+        ({"pretrained": "mine.safetensors"}, "--pretrained does not apply"),
+        ({"teacher": "compact360"}, "--teacher does not apply"),
+        ({"landmarks": "compact360"}, "--landmarks does not apply"),
+        ({"optimizer": optax.sgd(1)}, "--learning-rate does not apply with your own optimizer"),
+        ({"frozen": ["trunk"]}, "--frozen trunk: the network has no such layer"),
         ({"protocol": "biwi-70-30"}, "is for biwi only"),
     ],
 )

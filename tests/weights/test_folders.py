@@ -8,7 +8,7 @@ from flax import nnx
 from numpy.testing import assert_array_equal
 
 from hpe_jax.models import ResNet
-from hpe_jax.weights import load_imagenet, load_model, save_model
+from hpe_jax.weights import load_model, load_pretrained, save_model
 from hpe_jax.weights.folder import BUNDLED
 from hpe_jax.weights.tensors import tensors_of
 
@@ -78,4 +78,4 @@ def test_an_unmatched_imagenet_tensor_is_an_error(tmp_path, change, message):
     kept = {name: tensor for name, tensor in state.items() if tensor is not None}
     safetensors.numpy.save_file(kept, tmp_path / "w.safetensors")
     with pytest.raises(ValueError, match=message):
-        load_imagenet(resnet, tmp_path / "w.safetensors")
+        load_pretrained(resnet, tmp_path / "w.safetensors")

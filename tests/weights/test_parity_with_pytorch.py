@@ -12,7 +12,7 @@ from scipy.spatial.transform import Rotation
 import hpe_jax
 from hpe_jax.cli import main
 from hpe_jax.models import ResNet
-from hpe_jax.weights import imagenet, load_imagenet
+from hpe_jax.weights import load_pretrained, pretrained
 
 torch = pytest.importorskip("torch", reason="parity needs the import extra")
 import torch_resnet  # noqa: E402
@@ -21,7 +21,7 @@ from safetensors.torch import load_file  # noqa: E402
 
 def timm_file(name):
     try:
-        return imagenet.download(name)
+        return pretrained.download(name)
     except OSError as error:
         pytest.skip(str(error))
 
@@ -29,7 +29,7 @@ def timm_file(name):
 @pytest.mark.parametrize(("name", "size"), [("resnet18", 75), ("resnet50", 64)])
 def test_imagenet_features(name, size):
     state = load_file(timm_file(name))
-    resnet = load_imagenet(nnx.eval_shape(lambda: ResNet(name, rngs=nnx.Rngs(0))))
+    resnet = load_pretrained(nnx.eval_shape(lambda: ResNet(name, rngs=nnx.Rngs(0))))
     resnet.eval()
     images = np.random.default_rng(0).normal(size=(2, size, size + 10, 3)).astype(np.float32)
     expected = torch_resnet.features(state, images).numpy()

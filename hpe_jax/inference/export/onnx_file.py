@@ -3,7 +3,6 @@
 import json
 import os
 import tempfile
-from dataclasses import asdict
 from importlib.util import find_spec
 from itertools import pairwise
 from pathlib import Path
@@ -17,9 +16,9 @@ import numpy as np
 from hpe_jax import rotations
 from hpe_jax.inference.export.samples import sample_batch
 from hpe_jax.io.atomic import check_outputs, write_atomically
-from hpe_jax.models.outputs import to_matrix
+from hpe_jax.kinds.kind import Batch
+from hpe_jax.models.outputs import Output, to_matrix
 from hpe_jax.weights import Model, load_model
-from hpe_jax.weights.config import Batch
 from hpe_jax.weights.folder import find_model
 
 # The mean angle between the file's poses and JAX's above which an export is refused.
@@ -39,7 +38,7 @@ def export_onnx(
     from hpe_jax.inference.export.quantisation import quantise
 
     model, out = load_model(name), Path(out).expanduser()
-    if model.config.is_detector:
+    if not model.kind.gives_poses:
         raise ValueError(f"{name}: is a detector, and only pose models are exported")
     if int8 and model.config.landmarks:
         raise ValueError(f"{name}: is too small to gain from --int8")
@@ -73,12 +72,9 @@ def _converted(model: Model, batch: Batch) -> Any:
 
     def outputs(*arrays: jax.Array) -> dict[str, jax.Array]:
         given = dict(zip(batch, arrays, strict=True))
-        if not config.head_crop:
-            return {"rotation": _plain_matrix(config.regress(network, given))}
-        reading = network.read(*config.inputs(given), _plain_matrix)._asdict()
-        return reading | {"score": jax.nn.sigmoid(reading.pop("head_logit"))}
+        return config.kind.predict(network, given, _plain_matrix)
 
-    names = sorted(jax.eval_shape(outputs, *batch.values()), key=lambda name: name != "rotation")
+    names = list(config.kind.OUTPUTS)
     # Its own optimiser breaks residual blocks; ONNX Runtime's takes its place.
     with patch("jax2onnx.converter.conversion_api.optimize_graph"):
         return to_onnx(
@@ -90,7 +86,7 @@ def _converted(model: Model, batch: Batch) -> Any:
         )
 
 
-def _plain_matrix(output: jax.Array) -> jax.Array:
+def _plain_matrix(output: jax.Array, representation: Output) -> jax.Array:
     """`to_matrix` without an SVD, which ONNX lacks, or the 6D guards, which take it 250 steps."""
 
     def unit(x: jax.Array, axes: tuple[int, ...] = (1,)) -> jax.Array:
@@ -100,17 +96,17 @@ def _plain_matrix(output: jax.Array) -> jax.Array:
         one, two = np.eye(3, dtype=np.float32)[[[1, 2, 0], [2, 0, 1]]].mT
         return (a @ one) * (b @ two) - (a @ two) * (b @ one)
 
-    if output.shape[1:] == (6,):
+    if representation == "6d":
         b1, a2 = unit(output[:, :3]), output[:, 3:]
         b2 = unit(a2 - (a2 * b1).sum(1, keepdims=True) * b1)
         return jnp.stack([b1, b2, cross(b1, b2)], -1)
-    if output.shape[1:] == (9,):
+    if representation == "9d":
         # Adding the cofactors keeps the singular vectors, and evens out the singular values.
         m = unit(output).reshape(-1, 3, 3)
         for _ in range(24):
             m = unit(m + cross(jnp.roll(m, -1, 1), jnp.roll(m, -2, 1)), (1, 2))
         return 3**0.5 * m
-    return to_matrix(output)
+    return to_matrix(output, representation)
 
 
 def _simplified(graph: Any, path: Path) -> None:
@@ -141,12 +137,5 @@ def _metadata(model: Model) -> dict[str, str]:
     values: dict[str, Any] = {
         "convention": "head to camera; x right, y down, z away; the nose points along -z",
         "terms": [source["terms"] for source in config.training.get("data", [])],
-    }
-    if config.picture:
-        rule = asdict(config.picture.crop_rule)
-        values |= {"image_size": model.image_size, **{f"crop_{key}": rule[key] for key in rule}}
-    if config.head_crop:
-        values["head_crop"] = config.head_crop
-    if config.landmarks:
-        values["layout"] = config.landmarks.layout.name
+    } | model.kind.metadata()
     return {key: v if isinstance(v, str) else json.dumps(v) for key, v in values.items()}

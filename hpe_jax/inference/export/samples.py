@@ -7,7 +7,8 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from hpe_jax.io.pictures import decode_picture
-from hpe_jax.weights.config import Batch, ModelConfig
+from hpe_jax.kinds.kind import Batch
+from hpe_jax.weights.config import ModelConfig
 
 _ROWS = 8
 

@@ -7,7 +7,7 @@ import jax
 import numpy as np
 
 # Inputs of every length share the compilations of these.
-PICTURE_BATCHES, LANDMARK_BATCHES = (1, 2, 4, 16), (1, 64, 2048)
+LANDMARK_BATCHES = (1, 64, 2048)
 
 
 def in_batches(run: Callable[[np.ndarray], Any], count: int, sizes: Sequence[int]) -> Any:

@@ -12,6 +12,7 @@ from hpe_jax.geometry.boxes import iou, is_within, non_maximum_suppression, size
 from hpe_jax.inference.posing.refinement import Predictions, crops_round, read_boxes, refine
 from hpe_jax.models.detector import LARGEST, SMALLEST, HeadDetector
 from hpe_jax.weights import Model, ModelConfig
+from hpe_jax.weights.model import prediction_of
 
 MOST_HEADS = 1000
 DETECT_SIZE = 384
@@ -84,8 +85,8 @@ def _finds(
     """For each copy, the score, centre and side of every cell."""
     tables = []
     for copy in copies:
-        logit, centre, side = network(*config.inputs({"images": copy[None]}))
-        columns = [jax.nn.sigmoid(logit)[..., None], centre, side[..., None]]
+        found = prediction_of(config, network, {"images": copy[None]})
+        columns = [found["score"][..., None], found["centre"], found["side"][..., None]]
         tables.append(jnp.concatenate(columns, -1).reshape(-1, 4))
     return tables
 

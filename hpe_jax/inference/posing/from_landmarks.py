@@ -9,10 +9,10 @@ import numpy as np
 from hpe_jax.geometry.boxes import box_of, is_proper
 from hpe_jax.geometry.cloud_axes import check_axes
 from hpe_jax.geometry.clouds import as_clouds, unit_clouds
-from hpe_jax.inference.posing.batching import LANDMARK_BATCHES, PICTURE_BATCHES, in_batches
+from hpe_jax.inference.posing.batching import LANDMARK_BATCHES, in_batches
 from hpe_jax.inference.results import Poses, other_forms
+from hpe_jax.kinds.kind import Batch
 from hpe_jax.weights import Model, ModelConfig
-from hpe_jax.weights.config import Batch
 from hpe_jax.weights.model import poses_of
 
 
@@ -46,7 +46,7 @@ def read_clouds(model: Model, points: np.ndarray, picture: np.ndarray | None) ->
             batch["images"] = model.crops(picture, usable)
         return model.run(_table_of, batch)
 
-    sizes = PICTURE_BATCHES if model.config.picture else LANDMARK_BATCHES
+    sizes = model.batch_sizes if model.config.picture else LANDMARK_BATCHES
     table = in_batches(run, len(clouds), sizes) if len(clouds) else np.zeros((0, 20), np.float32)
     box = table[:, 16:] if is_single else table[:, 16:] + clouds[:, 0, [0, 1, 0, 1]]
     table = table.reshape(*leading, 20)

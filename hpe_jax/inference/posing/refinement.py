@@ -16,8 +16,8 @@ from hpe_jax.geometry.crop import (
     warp,
 )
 from hpe_jax.geometry.face68 import MIRROR, reference_head
-from hpe_jax.geometry.head_box import HEAD_SIDE
-from hpe_jax.inference.posing.batching import PICTURE_BATCHES, in_batches
+from hpe_jax.geometry.head_box import HEAD_SIDE, LEAN_DEG, upright_turn
+from hpe_jax.inference.posing.batching import in_batches
 from hpe_jax.weights import Model
 
 # Whether each view of a head is mirrored, and its crop's relative size. Their errors partly cancel.
@@ -27,8 +27,6 @@ _MOST_ROUNDS = 2
 _EARLIER = 0.15
 # A crop is well placed if the head is this near to its middle and to the size that the model likes.
 _SHIFT, _ZOOM = 0.06, 0.12
-# A crop is turned until the head leans no more than this in it.
-_LEAN_DEG = 15
 
 
 class Predictions(NamedTuple):
@@ -40,6 +38,8 @@ class Predictions(NamedTuple):
     landmarks: np.ndarray
     score: np.ndarray
     error_deg: np.ndarray
+    features: np.ndarray
+    """The network's, which tell how the head looks."""
 
     @classmethod
     def of_poses(cls, rotation: np.ndarray, face_boxes: np.ndarray) -> Self:
@@ -56,15 +56,18 @@ class Predictions(NamedTuple):
             np.full((len(rotation), 68, 3), np.nan),
             unknown,
             unknown,
+            np.zeros((len(rotation), 0)),
         )
 
     @classmethod
     def none(cls) -> Self:
         return cls(
-            *(np.zeros((0, *shape), np.float32) for shape in ((3, 3), (4,), (68, 3), (), ()))
+            *(np.zeros((0, *shape), np.float32) for shape in ((3, 3), (4,), (68, 3), (), (), (0,)))
         )
 
     def joined(self, other: Self) -> Self:
+        if not (len(self.box) and len(other.box)):
+            return self if len(self.box) else other
         return type(self)(*map(np.concatenate, zip(self, other, strict=True)))
 
     def take(self, rows: np.ndarray) -> Self:
@@ -80,21 +83,22 @@ def read_crops(model: Model, pictures: Sequence[np.ndarray], transforms: np.ndar
     size = model.image_size
 
     def run(rows: np.ndarray) -> object:
-        return model.read(
+        return model.predict(
             {"images": np.stack([warp(pictures[i], transforms[i], size) for i in rows])}
         )
 
-    seen, back = in_batches(run, len(transforms), PICTURE_BATCHES), inverse_transform(transforms)
-    centre = back[..., :2] @ (size * (seen.centre[..., None] + 0.5)) + back[..., 2:]
-    side = size * seen.side * np.hypot(back[:, 0, 0], back[:, 0, 1])
-    in_crop = size * (seen.landmarks + np.array((0.5, 0.5, 0), np.float32))
+    seen, back = in_batches(run, len(transforms), model.batch_sizes), inverse_transform(transforms)
+    centre = back[..., :2] @ (size * (seen["centre"][..., None] + 0.5)) + back[..., 2:]
+    side = size * seen["side"] * np.hypot(back[:, 0, 0], back[:, 0, 1])
+    in_crop = size * (seen["landmarks"] + np.array((0.5, 0.5, 0), np.float32))
     landmarks = transform_landmarks(back, in_crop, MIRROR)
     return Predictions(
-        transform_rotation(back, seen.rotation).astype(np.float32),
+        transform_rotation(back, seen["rotation"]).astype(np.float32),
         square_at(centre[..., 0], side[:, None]),
         landmarks,
-        0.5 + 0.5 * np.tanh(seen.head_logit / 2),
-        seen.error_deg,
+        seen["score"],
+        seen["error_deg"],
+        seen["features"],
     )
 
 
@@ -106,18 +110,10 @@ def crops_round(
     flip: bool = False,
 ) -> np.ndarray:
     """The crops that the model reads best, for heads in these boxes and, if known, poses."""
-    angle = np.zeros(len(boxes))
-    if rotation is not None:
-        across, down = rotation[:, 0, 1], rotation[:, 1, 1]
-        lean = np.degrees(np.arctan2(across, down))
-        # Seen from straight above or below, a head has no upright.
-        angle = (lean - lean.clip(-_LEAN_DEG, _LEAN_DEG)) * (3 * np.hypot(across, down) - 1).clip(
-            0, 1
-        )
-    side = size_of(boxes).max(-1) * model.config.head_crop
-    return crop_transform(
-        centre_of(boxes), side, model.image_size, (-angle if flip else angle) + clockwise_deg, flip
-    )
+    angle = np.zeros(len(boxes)) if rotation is None else upright_turn(rotation)
+    centre, side = model.config.network.squares(boxes, rotation)
+    turn = (-angle if flip else angle) + clockwise_deg
+    return crop_transform(centre, side, model.image_size, turn, flip)
 
 
 def refine(
@@ -128,7 +124,7 @@ def refine(
     quick: bool = False,
     least_score: float = 0.0,
 ) -> Predictions:
-    """Read each crop, and then two views of the head that it shows, again if they were off it.
+    """Read each crop, and then the model's views of the head in it, again if they were off it.
 
     `quick` reads one view, and only where the first crop was off. A crop that scores under
     `least_score` is not followed further.
@@ -144,7 +140,7 @@ def refine(
             break
         rows, transforms = rows[goes_on], best[goes_on]
         some = [pictures[row] for row in rows.tolist()]
-        if quick:
+        if quick or model.config.network.views == 1:
             found.put(rows, read_crops(model, some, transforms))
         else:
             heads = heads.take(goes_on)
@@ -174,11 +170,11 @@ def _blend(a: Predictions, b: Predictions, weight: float = 1.0) -> Predictions:
     rotation, gap = in_batches(
         lambda rows: _between(a.rotation[rows], b.rotation[rows], share[rows]), len(share), (16,)
     )
-    box, landmarks, score, error = (
+    box, landmarks, score, error, features = (
         x + ((y - x).T * share).T for x, y in zip(a[1:], b[1:], strict=True)
     )
     spread = np.degrees(gap) * np.sqrt(share * (1 - share))
-    return Predictions(rotation, box, landmarks, score, np.hypot(error, spread))
+    return Predictions(rotation, box, landmarks, score, np.hypot(error, spread), features)
 
 
 @jax.jit
@@ -192,5 +188,5 @@ def _misplacement(crops: np.ndarray, best: np.ndarray, size: int) -> np.ndarray:
     middle = change @ (size / 2 - crops[..., 2:]) + best[..., 2:]
     shift = np.abs(middle[..., 0] / size - 0.5).max(-1) / _SHIFT
     zoom = np.abs(np.log(np.hypot(change[:, 1, 0], change[:, 1, 1]))) / _ZOOM
-    turn = np.abs(np.degrees(np.arctan2(change[:, 1, 0], change[:, 1, 1]))) / _LEAN_DEG
+    turn = np.abs(np.degrees(np.arctan2(change[:, 1, 0], change[:, 1, 1]))) / LEAN_DEG
     return np.max([shift, zoom, turn], 0)

@@ -1,7 +1,7 @@
 """ResNet-18, -34 and -50 (v1.5), with torchvision's layer names and padding."""
 
+from collections.abc import Mapping
 from functools import reduce
-from typing import Literal
 
 import jax
 import jax.numpy as jnp
@@ -10,7 +10,7 @@ from flax import nnx
 from flax.typing import Dtype
 from jaxtyping import Array, Float
 
-Backbone = Literal["resnet18", "resnet34", "resnet50"]
+from hpe_jax.models.backbones.backbone import Backbone, kept_stages
 
 _BORDER = ((0, 0), (1, 1), (1, 1), (0, 0))
 
@@ -114,16 +114,15 @@ _STAGES: dict[str, tuple[type[BasicBlock] | type[Bottleneck], tuple[int, ...]]] 
 }
 
 
-class ResNet(nnx.Module):
-    """Normalised pictures to `self.features` pooled features, computed in `dtype`.
-
-    With fewer than four `stages`, the later ones are left out.
-    """
+class ResNet(Backbone):
+    """With fewer than four `stages`, the later ones are left out."""
 
     def __init__(
-        self, name: Backbone, *, stages: int = 4, dtype: Dtype = jnp.float32, rngs: nnx.Rngs
+        self, name: str, *, stages: int | None = None, dtype: Dtype = jnp.float32, rngs: nnx.Rngs
     ) -> None:
-        self.name, self.stages = name, stages
+        stages = kept_stages(name, stages, 4)
+        self.name, self.stride = name, 2 ** (stages + 1)
+        self.stages = tuple(f"layer{stage + 1}" for stage in range(stages))
         block, depths = _STAGES[name]
         self.conv1, self.bn1 = Conv(3, 64, 7, 2, dtype, rngs), batch_norm(64, dtype, rngs)
         self.features = 64
@@ -145,10 +144,9 @@ class ResNet(nnx.Module):
             x = _chain(stage, x)
         return x
 
-    def __call__(
-        self, images: Float[Array, "batch height width 3"]
-    ) -> Float[Array, "batch features"]:
-        return self.feature_maps(images).mean((1, 2), dtype=jnp.float32)
+    def own_tensors(self, checkpoint: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+        unused = ("fc.", *(f"layer{stage + 1}." for stage in range(len(self.stages), 4)))
+        return {name: tensor for name, tensor in checkpoint.items() if not name.startswith(unused)}
 
 
 @jax.custom_jvp
