@@ -8,6 +8,7 @@ from typing import Annotated, Any
 
 import tyro
 
+from hpe_jax.cli.own_network import own_network
 from hpe_jax.cli.parse import Sources, parse
 from hpe_jax.cli.runtime import Hosts, tune_process
 from hpe_jax.evaluation import evaluate
@@ -41,6 +42,8 @@ class Flags:
     """Give models the whole pictures and no boxes. A head that is not found is missed."""
     detector: str = DEFAULT_DETECTOR
     """What finds them: a run of the recipe head-detector."""
+    network: str | None = None
+    """MODULE:FACTORY, which makes your own Flax module, if the model is one."""
     fail_above: tuple[str, ...] = ()
     """Exit with status 3 if a model is above a limit: a number for the MAE, or as in missed=0."""
     selection: Selection = Selection()
@@ -52,6 +55,7 @@ def main(arguments: Sequence[str]) -> int:
     limits, selection = dict(map(_limit, flags.pop("fail_above"))), flags.pop("selection")
     tune_process()
     Hosts(**flags.pop("hosts")).join()
+    flags["network"] = own_network(flags["network"])
     metrics = evaluate(**flags, **selection)
     _print(metrics)
     print(f"report: {flags['out'] / 'report.html'}")

@@ -7,6 +7,7 @@ from typing import Annotated
 
 import tyro
 
+from hpe_jax.cli.own_network import own_network
 from hpe_jax.cli.parse import parse
 from hpe_jax.inference.export.onnx_file import export_onnx
 
@@ -19,12 +20,14 @@ class Flags:
     """A bundled name, or a model or run folder."""
     out: Path
     """The .onnx file to write."""
+    network: str | None = None
+    """MODULE:FACTORY, which makes your own Flax module, if the model is one."""
     int8: bool = False
     """Compute the convolutions in 8 bits: smaller, and faster on a CPU."""
 
 
 def main(arguments: Sequence[str]) -> int:
     flags = parse(Flags, "export", arguments)
-    gap = export_onnx(flags.model, flags.out, int8=flags.int8)
+    gap = export_onnx(flags.model, flags.out, own_network(flags.network), int8=flags.int8)
     print(f"{flags.out}: its poses are {gap:.4f}° from JAX's on average")
     return 0

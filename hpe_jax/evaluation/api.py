@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, get_args
 
+from flax import nnx
+
 from hpe_jax.data.devices import on_primary
 from hpe_jax.data.sources import Source
 from hpe_jax.evaluation.entries import (
@@ -35,6 +37,7 @@ def evaluate(
     batch_size: int = 64,
     detect: bool = False,
     detector: str = DEFAULT_DETECTOR,
+    network: nnx.Module | None = None,
     **options: Any,
 ) -> dict[str, Any]:
     """Score models on the test side of a protocol, and return what `metrics.json` holds.
@@ -48,6 +51,7 @@ def evaluate(
         batch_size: Changes the speed and the memory used, not the result.
         detect: Give models the whole pictures and no boxes, so that a head not found is missed.
         detector: What finds them.
+        network: An instance of your own architecture, for the folders that hold its weights.
         **options: `protocol`, `landmarks`, `angles`, `frame_list` and `min_size`; see `Selection`.
     """
     selection = Selection.take(options)
@@ -58,7 +62,9 @@ def evaluate(
         raise ValueError(
             "expected at least one model, a batch size from 1, and frame camera or ray"
         )
-    entries = [open_entry(entry) for entry in given]
+    entries = [open_entry(entry, network) for entry in given]
+    if network and not any(getattr(entry, "abstract", None) is network for entry in entries):
+        raise ValueError("--network does not apply: no folder here holds your own architecture")
     tables = ["predictions.csv", *(f"predictions-{n}.csv" for n in range(2, len(entries) + 1))]
     folder = None if out is None else Path(out).expanduser()
     (datasets,) = selection.open(data)

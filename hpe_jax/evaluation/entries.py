@@ -23,7 +23,7 @@ from hpe_jax.io.pose_tables import poses_in, read_pose_table
 from hpe_jax.io.tables import Table
 from hpe_jax.kinds.own_network import OwnNetwork
 from hpe_jax.weights import Model, ModelConfig, PictureInput, load_model
-from hpe_jax.weights.folder import RUN_LOG, is_bundled
+from hpe_jax.weights.folder import RUN_LOG, is_bundled, load_config
 
 Scorable = str | os.PathLike[str] | Model | Estimator | nnx.Module
 Frame = Literal["camera", "ray"]
@@ -43,7 +43,7 @@ class Scored:
     """The metrics of the run that made the model."""
 
 
-def open_entry(entry: Scorable) -> Model | Table:
+def open_entry(entry: Scorable, network: nnx.Module | None = None) -> Model | Table:
     if isinstance(entry, Estimator):
         return entry.model
     if isinstance(entry, Model):
@@ -57,7 +57,8 @@ def open_entry(entry: Scorable) -> Model | Table:
         and (path.is_file() or path.suffix.lower() == ".csv")
     ):
         return read_pose_table(path)
-    return load_model(entry)
+    is_own = isinstance(load_config(entry).network, OwnNetwork)
+    return load_model(entry, network if is_own else None)
 
 
 def name_of(entry: Scorable) -> str:

@@ -3,8 +3,6 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from fakes import SAMPLE, SAMPLE_CENTRES, SAMPLE_YAWS, pose, write_picture, write_table
-from hpe_jax.kinds.kind import Draw
-from hpe_jax.kinds.whole_head import disagreement
 from numpy.testing import assert_allclose, assert_array_equal
 
 import hpe_jax
@@ -15,6 +13,8 @@ from hpe_jax.geometry.face68 import reference_head
 from hpe_jax.geometry.head_box import HEAD_CENTRE, HEAD_SIDE
 from hpe_jax.io.json_lines import read_json_lines
 from hpe_jax.io.pose_tables import BOX, QUATERNION
+from hpe_jax.kinds.kind import Draw
+from hpe_jax.kinds.whole_head import disagreement
 from hpe_jax.training import RECIPES
 from hpe_jax.weights import ModelConfig, load_model
 

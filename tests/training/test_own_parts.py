@@ -61,7 +61,9 @@ def test_accumulation_takes_the_mean_gradient_and_clipping_tames_a_spike():
         return [u["w"] for u in updates_of(optimizer, *({"w": jnp.full(1, s)} for s in sizes))]
 
     first, second = steps(Optimizer(), 2.0, -1.0)
-    assert_allclose(steps(Optimizer(accumulate=2), 1.0, 3.0, 4.0, -6.0), [0, first, 0, second], 1e-5)
+    assert_allclose(
+        steps(Optimizer(accumulate=2), 1.0, 3.0, 4.0, -6.0), [0, first, 0, second], 1e-5
+    )
     assert_allclose(steps(Optimizer(clip_norm=2), 900.0, -1.0), [first, second], 1e-5)
 
 
@@ -82,7 +84,7 @@ def test_ones_own_network_from_the_command_line(tmp_path):
     estimator = pickle.loads(pickle.dumps(hpe_jax.load(run, TinyNet())))
     scores = json.loads((tmp_path / "scores/metrics.json").read_text())
     assert scores["geodesic"] == pytest.approx(hpe_jax.evaluate(estimator, "toy")["geodesic"])
-    assert main(["eval", str(run), "--data", "toy", "--network", "fakes:Nothing"]) != 0
+    assert main(["eval", str(run), "--data", "toy", "--out", "x", "--network", "fakes:No"]) != 0
 
 
 def test_scoring_leaves_the_model_as_it_was():

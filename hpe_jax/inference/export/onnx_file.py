@@ -12,6 +12,7 @@ from unittest.mock import patch
 import jax
 import jax.numpy as jnp
 import numpy as np
+from flax import nnx
 
 from hpe_jax import rotations
 from hpe_jax.inference.export.samples import sample_batch
@@ -26,7 +27,11 @@ _MOST_DEG, _MOST_INT8_DEG = 0.01, 2.0
 
 
 def export_onnx(
-    name: str | os.PathLike[str], out: str | os.PathLike[str], *, int8: bool = False
+    name: str | os.PathLike[str],
+    out: str | os.PathLike[str],
+    network: nnx.Module | None = None,
+    *,
+    int8: bool = False,
 ) -> float:
     """Write the model, and return the mean angle in degrees between its poses and JAX's."""
     if not (find_spec("jax2onnx") and find_spec("onnxruntime")):
@@ -37,7 +42,7 @@ def export_onnx(
 
     from hpe_jax.inference.export.quantisation import quantise
 
-    model, out = load_model(name), Path(out).expanduser()
+    model, out = load_model(name, network), Path(out).expanduser()
     if not model.kind.gives_poses:
         raise ValueError(f"{name}: is a detector, and only pose models are exported")
     if int8 and model.config.landmarks:
