@@ -50,5 +50,5 @@ def tune_process() -> None:
     # Otherwise glibc returns each step's buffers to the kernel, only to fault them in again.
     # A host with an accelerator has no such buffers, and many loading threads to keep apart.
     if platform.libc_ver()[0] == "glibc" and not any(map(find_spec, ("jax_plugins", "libtpu"))):
-        for option, value in ((_ARENA_MAX, 1), (_MMAP_MAX, 0), (_TRIM_THRESHOLD, 2**31 - 1)):
+        for option, value in ((_ARENA_MAX, 1), (_MMAP_MAX, 0), (_TRIM_THRESHOLD, -1)):
             ctypes.CDLL(None).mallopt(option, value)
