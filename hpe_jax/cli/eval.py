@@ -1,7 +1,7 @@
 """`hpe eval`."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Annotated, Any
@@ -13,13 +13,14 @@ from hpe_jax.cli.parse import Sources, parse
 from hpe_jax.cli.runtime import Hosts, tune_process
 from hpe_jax.evaluation import evaluate
 from hpe_jax.evaluation.entries import Frame
-from hpe_jax.evaluation.metrics import METRICS
+from hpe_jax.evaluation.metrics import HEADINGS, METRICS
 from hpe_jax.evaluation.selection import Selection
 from hpe_jax.io.cells import parse_number
 from hpe_jax.io.progress import note
 from hpe_jax.weights.folder import DEFAULT_DETECTOR
 
 _ABOVE_LIMIT = 3
+_WORST_DEG = 180
 
 
 @dataclass(frozen=True)
@@ -33,11 +34,13 @@ class Flags:
     data: Sources
     """Datasets, such as aflw2000:data/AFLW2000, or toy."""
     out: Path
-    """The folder for metrics.json, predictions.csv and report.html."""
+    """The folder for metrics.json, metrics.md, metrics.tex, predictions.csv and report.html."""
     frame: Frame = "camera"
     """What a table's poses are relative to, on data with calibrated cameras."""
     batch_size: int = 64
     """Changes the speed and the memory used, not the result."""
+    average_seeds: bool = False
+    """Give the mean and its 95% interval for runs that differ only in their seeds."""
     detect: bool = False
     """Give models the whole pictures and no boxes. A head that is not found is missed."""
     detector: str = DEFAULT_DETECTOR
@@ -45,7 +48,8 @@ class Flags:
     network: str | None = None
     """MODULE:FACTORY, which makes your own Flax module, if the model is one."""
     fail_above: tuple[str, ...] = ()
-    """Exit with status 3 if a model is above a limit: a number for the MAE, or as in missed=0."""
+    """Exit with status 3 if a model is above a limit: a number for the MAE, or as in missed=0.
+    A missed sample counts as an error of 180°, unless missed has a limit of its own."""
     selection: Selection = Selection()
     hosts: Hosts = Hosts()
 
@@ -59,12 +63,7 @@ def main(arguments: Sequence[str]) -> int:
     metrics = evaluate(**flags, **selection)
     _print(metrics)
     print(f"report: {flags['out'] / 'report.html'}")
-    failures = [
-        f"{model['model']}: {metric} is {_figure(model[metric])}, above the limit of {limit:g}"
-        for model in metrics["models"]
-        for metric, limit in limits.items()
-        if model[metric] is None or model[metric] > limit
-    ]
+    failures = [failure for model in metrics["models"] for failure in _failures(model, limits)]
     for failure in failures:
         note(failure)
     return _ABOVE_LIMIT if failures else 0
@@ -72,7 +71,7 @@ def main(arguments: Sequence[str]) -> int:
 
 def _limit(text: str) -> tuple[str, float]:
     metric, _, number = text.lower().rpartition("=")
-    limit, names = parse_number(number), (*METRICS, "missed")
+    limit, names = math.inf if number == "inf" else parse_number(number), (*METRICS, "missed")
     if (metric or "mae") not in names or limit is None or math.isnan(limit):
         raise ValueError(
             f"--fail-above {text}: expected a number, or METRIC=NUMBER "
@@ -81,18 +80,33 @@ def _limit(text: str) -> tuple[str, float]:
     return metric or "mae", limit
 
 
+def _failures(model: dict[str, Any], limits: dict[str, float]) -> Iterator[str]:
+    count, missed = model["count"], model["missed"]
+    for metric, limit in limits.items():
+        value, how = model[metric], ""
+        if missed and "missed" not in limits:
+            value = ((value or 0) * count + _WORST_DEG * missed) / (count + missed)
+            how = f" with {missed} missed counted as {_WORST_DEG}° each"
+        if value is None or value > limit:
+            reached = f"{metric} is {_figure(value)}{how}"
+            yield f"{model['model']}: {reached}, above the limit of {limit:g}"
+
+
 def _print(metrics: dict[str, Any]) -> None:
-    columns = ("count", "missed", "mae", "yaw", "pitch", "roll", "maev", "geodesic")
+    columns = ("count", "missed", *HEADINGS)
     rows = [(model["model"], model) for model in metrics["models"]]
     if len(rows) > 1 and any(model["missed"] for _, model in rows):
         rows += [(f"{name}, on the samples common to all", model["common"]) for name, model in rows]
+    for mean in metrics["seeds"]:
+        margins = {metric: high - mean[metric] for metric, (_, high) in mean["intervals"].items()}
+        rows += [(mean["model"], mean), ("± of its 95% interval", margins)]
     leak = (
         ", which leaks: near copies of its test pictures are trained on" if metrics["leaks"] else ""
     )
     print(f"protocol {metrics['protocol']}{leak}")
     print(*(f"{column:>8}" for column in columns), " model")
     for name, figures in rows:
-        print(*(f"{_figure(figures[column]):>8}" for column in columns), "", name)
+        print(*(f"{_figure(figures.get(column)):>8}" for column in columns), "", name)
     for model in metrics["models"]:
         for text in model["notes"]:
             print(f"{model['model']}: {text}")

@@ -72,15 +72,16 @@ class Dataset:
         whole[self.rows] = values
         return replace(self, columns={**self.columns, column: whole})
 
-    def split_by_group(self, fraction: float) -> tuple[Self, Self]:
-        """The rest, and `fraction` of the groups: at least one, but never the only one.
-
-        Groups are ranked by a hash of their names, so the split does not depend on any seed.
-        """
-        groups = sorted(
+    def ranked_groups(self) -> list[str]:
+        """The groups, shuffled by a hash of their names, so that no split depends on a seed."""
+        return sorted(
             set(self["group"]),
             key=lambda name: hashlib.sha256(name.encode(errors="surrogateescape")).digest(),
         )
+
+    def split_by_group(self, fraction: float) -> tuple[Self, Self]:
+        """The rest, and `fraction` of the groups: at least one, but never the only one."""
+        groups = self.ranked_groups()
         count = min(max(round(fraction * len(groups)), fraction > 0), len(groups) - 1)
         held = self.where("group", set(groups[:count]).__contains__)
         return self.select(~held), self.select(held)

@@ -12,11 +12,15 @@ from hpe_jax.data.sources import Source
 from hpe_jax.evaluation.entries import (
     Frame,
     Scorable,
+    Scored,
     name_of,
     open_entry,
     score_model,
     score_table,
 )
+from hpe_jax.evaluation.paper_tables import latex_table, markdown_table
+from hpe_jax.evaluation.protocols import CROSS_VALIDATION, Split
+from hpe_jax.evaluation.repeats import cross_validated, seed_groups
 from hpe_jax.evaluation.results import Results
 from hpe_jax.evaluation.selection import Selection
 from hpe_jax.io.atomic import check_ours, check_outputs, write_atomically, write_json
@@ -25,7 +29,12 @@ from hpe_jax.io.tables import Table
 from hpe_jax.weights.folder import DEFAULT_DETECTOR
 
 # What a file of that name holds if it is an earlier result, which may be replaced.
-_SIGNATURES = {"metrics.json": '"maev"', "report.html": "<title>Head pose on "}
+_SIGNATURES = {
+    "metrics.json": '"maev"',
+    "metrics.md": "| model | scored | missed |",
+    "metrics.tex": r"\caption{Mean errors in degrees on ",
+    "report.html": "<title>Head pose on ",
+}
 
 
 def evaluate(
@@ -35,6 +44,7 @@ def evaluate(
     *,
     frame: Frame = "camera",
     batch_size: int = 64,
+    average_seeds: bool = False,
     detect: bool = False,
     detector: str = DEFAULT_DETECTOR,
     network: nnx.Module | None = None,
@@ -46,9 +56,10 @@ def evaluate(
         models: One or a list of: a bundled name, a model or run folder, a table of predictions,
             a `Model`, an `Estimator`, or a Flax module that reads 224 px ImageNet-normalised crops.
         data: `NAME:PATH`, a sequence of your own samples, or a list of those.
-        out: The folder for `metrics.json`, `predictions.csv` and `report.html`, if they are wanted.
+        out: The folder for the scores, `predictions.csv` and `report.html`, if they are wanted.
         frame: What a table's poses are relative to, on data with calibrated cameras.
         batch_size: Changes the speed and the memory used, not the result.
+        average_seeds: Give the mean and its interval for runs that differ only in their seeds.
         detect: Give models the whole pictures and no boxes, so that a head not found is missed.
         detector: What finds them.
         network: An instance of your own architecture, for the folders that hold its weights.
@@ -78,13 +89,24 @@ def evaluate(
             check_ours(folder / name, signature)
 
     splits = [selection.split(dataset, train=False) for dataset in datasets]
-    scored = [
-        score_table(name, entry, splits, selection, frame)
-        if isinstance(entry, Table)
-        else score_model(name, entry, splits, selection, batch_size, detector if detect else None)
-        for name, entry in zip(map(name_of, given), entries, strict=True)
-    ]
-    results = Results(splits, scored)
+    names = list(map(name_of, given))
+
+    def score(index: int, parts: list[Split]) -> Scored:
+        name, entry = names[index], entries[index]
+        if isinstance(entry, Table):
+            return score_table(name, entry, parts, selection, frame)
+        return score_model(name, entry, parts, selection, batch_size, detector if detect else None)
+
+    trainings = [{} if isinstance(entry, Table) else entry.config.training for entry in entries]
+    pools = splits[0].protocol.name == CROSS_VALIDATION
+    if average_seeds and not seed_groups(trainings, any_fold=pools):
+        raise ValueError("--average-seeds does not apply: no two runs differ only in their seeds")
+    if pools:
+        scored, trainings = cross_validated(names, trainings, splits, score)
+    else:
+        scored = [score(index, splits) for index in range(len(entries))]
+    seeds = seed_groups(trainings, any_fold=pools) if average_seeds else []
+    results = Results(splits, scored, seeds)
     if folder:
         on_primary(lambda: _write(results, folder, tables))
     return results.metrics
@@ -95,7 +117,9 @@ def _write(results: Results, folder: Path, tables: Sequence[str]) -> None:
     from hpe_jax.evaluation.report import report_page
 
     page = report_page(results)
-    for name, model in zip(tables, results.models, strict=True):
+    for name, model in zip(tables, results.models, strict=False):
         write_atomically(folder / name, results.predictions(model))
     write_atomically(folder / "report.html", printable(page))
+    write_atomically(folder / "metrics.md", printable(markdown_table(results.metrics)))
+    write_atomically(folder / "metrics.tex", printable(latex_table(results.metrics)))
     write_json(folder / "metrics.json", results.metrics)

@@ -128,8 +128,8 @@ def per_epoch(results: Results) -> bytes | None:
 
 
 def _means_by(keys: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    non_maximum_suppression, members = np.unique(keys, return_inverse=True)
-    return non_maximum_suppression, np.bincount(members, values) / np.bincount(members)
+    distinct, members = np.unique(keys, return_inverse=True)
+    return distinct, np.bincount(members, values) / np.bincount(members)
 
 
 @contextmanager

@@ -14,7 +14,7 @@ from hpe_jax.data.matching import match_rows
 from hpe_jax.evaluation.located import detected
 from hpe_jax.evaluation.metrics import Errors, summarise
 from hpe_jax.evaluation.predict import errors_on, predict, with_inputs
-from hpe_jax.evaluation.protocols import PROTOCOLS, Split
+from hpe_jax.evaluation.protocols import Split, find_protocol
 from hpe_jax.evaluation.selection import Selection
 from hpe_jax.inference import Estimator
 from hpe_jax.io.box_tables import boxes_in
@@ -41,6 +41,8 @@ class Scored:
     landmarks: str | None = None
     log: list[dict[str, Any]] = field(default_factory=list)
     """The metrics of the run that made the model."""
+    folds: list[dict[str, Any]] = field(default_factory=list)
+    """In cross-validation, the figures of each run."""
 
 
 def open_entry(entry: Scorable, network: nnx.Module | None = None) -> Model | Table:
@@ -160,7 +162,7 @@ def _seen_in_training(training: dict[str, Any], split: Split) -> int:
     whole, seen = split.samples.whole(), np.zeros(len(split.samples), bool)
     while training:
         for source in training.get("data", []):
-            protocol = PROTOCOLS.get(source.get("protocol"))
+            protocol = find_protocol(source.get("protocol", ""))
             if protocol and protocol.train and source.get("dataset") == whole.identity:
                 seen |= np.isin(split.samples.rows, protocol.train(whole).rows)
         training = training.get("init", {})

@@ -11,6 +11,13 @@ from hpe_jax.io.pose_tables import ANGLES
 
 VECTORS = ("left", "down", "front")
 METRICS = ("mae", *ANGLES, "maev", *VECTORS, "geodesic")
+HEADINGS = {
+    "mae": "MAE",
+    **{angle: angle for angle in ANGLES},
+    "maev": "MAEV",
+    "geodesic": "geodesic",
+}
+"""The metrics that tables show, and their titles."""
 
 Errors = dict[str, np.ndarray]
 

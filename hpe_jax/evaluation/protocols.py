@@ -1,6 +1,7 @@
 """Protocols: which samples are trained on, which are scored, and how they are cropped."""
 
 import hashlib
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -30,6 +31,14 @@ class Protocol:
     """Takes the place of the model's own crop rule."""
     leaks: bool = False
     """Whether near copies of test samples are on the training side."""
+    is_fold: bool = False
+    """Whether it is one of a set that holds out every sample once."""
+    subject: str | None = None
+    """A group that a dataset must have for the protocol to be for it."""
+
+    def is_for(self, dataset: Dataset) -> bool:
+        named = self.datasets is None or dataset.name in self.datasets
+        return named and (self.subject is None or self.subject in dataset["group"])
 
 
 class Split(NamedTuple):
@@ -88,6 +97,19 @@ def _three_in_ten_pictures(dataset: Dataset) -> np.ndarray:
     )
 
 
+def _in_fold(fold: int, folds: int) -> Division:
+    def is_held(dataset: Dataset) -> np.ndarray:
+        if len(groups := dataset.ranked_groups()) < folds:
+            raise ValueError(
+                f"{dataset.source}: has {len(groups)} photos, people or sequences, "
+                f"too few for {folds} folds"
+            )
+        return dataset.where("group", set(groups[fold - 1 :: folds]).__contains__)
+
+    return is_held
+
+
+CROSS_VALIDATION = "cross-validation"
 PROTOCOLS = {
     protocol.name: protocol
     for protocol in (
@@ -142,6 +164,13 @@ PROTOCOLS = {
             leaks=True,
         ),
         Protocol(
+            CROSS_VALIDATION,
+            "every sample, by the run that held it out",
+            None,
+            None,
+            _everything,
+        ),
+        Protocol(
             "toy",
             "1,000 drawn heads to train on and 200 to test on",
             ("toy",),
@@ -150,3 +179,29 @@ PROTOCOLS = {
     )
 }
 DEFAULT_PROTOCOLS = {"aflw2000": "clean", "biwi": "biwi-calibrated", "toy": "toy"}
+
+
+def find_protocol(name: str) -> Protocol | None:
+    """One of `PROTOCOLS`, `fold-I-of-K` or `subject-NAME`, or None if `name` is none of those."""
+    if match := re.fullmatch(r"fold-(\d+)-of-(\d+)", name, re.IGNORECASE):
+        fold, folds = map(int, match.groups())
+        if not 1 <= fold <= folds > 1:
+            raise ValueError(f"protocol {name}: needs 2 or more folds, which are counted from 1")
+        return Protocol(
+            f"fold-{fold}-of-{folds}",
+            f"part {fold} of {folds}, in whole groups, to test on, the rest to train on",
+            None,
+            *_divided(_in_fold(fold, folds)),
+            is_fold=True,
+        )
+    if match := re.fullmatch(r"subject-(.+)", name, re.IGNORECASE):
+        subject = match[1]
+        return Protocol(
+            f"subject-{subject}",
+            f"{subject} to test on, the rest to train on",
+            None,
+            *_divided(lambda dataset: dataset["group"] == subject),
+            is_fold=True,
+            subject=subject,
+        )
+    return PROTOCOLS.get(name.lower())

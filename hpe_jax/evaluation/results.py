@@ -8,11 +8,13 @@ from typing import Any
 import numpy as np
 
 from hpe_jax import rotations
+from hpe_jax.data.landmarks import OWN
 from hpe_jax.evaluation.bootstrap import intervals
 from hpe_jax.evaluation.entries import Scored
 from hpe_jax.evaluation.metrics import Errors, scoring_angles, summarise
 from hpe_jax.evaluation.protocols import Split
 from hpe_jax.evaluation.published import published_for
+from hpe_jax.evaluation.repeats import over_seeds
 from hpe_jax.io.pose_tables import ANGLES, BOX, QUATERNION
 from hpe_jax.io.tables import format_rows
 
@@ -23,6 +25,8 @@ class Results:
 
     splits: Sequence[Split]
     models: Sequence[Scored]
+    seeds: Sequence[list[int]] = ()
+    """Sets of models to average, by their indices."""
 
     def column(self, name: str) -> np.ndarray:
         return np.concatenate([split.samples[name] for split in self.splits])
@@ -82,7 +86,12 @@ class Results:
             "protocol": " + ".join(dict.fromkeys(split.protocol.name for split in self.splits)),
             "leaks": any(split.protocol.leaks for split in self.splits),
             "data": data,
-            "published": published_for(self.splits),
+            "published": published_for(
+                self.splits, oracle=all(model.landmarks == OWN for model in self.models)
+            ),
+            "seeds": [
+                over_seeds([models[i] for i in runs]) | {"runs": runs} for runs in self.seeds
+            ],
             "models": models,
         }
 
@@ -108,6 +117,7 @@ class Results:
             "intervals": intervals(errors, self.groups),
             "landmarks": model.landmarks,
             "notes": model.notes,
+            "folds": model.folds,
             "from_front": summarise(_part(errors, self.facing)),
             "from_behind": summarise(_part(errors, ~self.facing)),
             "by_data": [

@@ -8,12 +8,20 @@ from hpe_jax.data.dataset import Dataset
 from hpe_jax.data.landmarks import OWN
 from hpe_jax.data.matching import match_rows
 from hpe_jax.data.sources import Source, open_datasets
-from hpe_jax.evaluation.protocols import DEFAULT_PROTOCOLS, PROTOCOLS, Protocol, Split
+from hpe_jax.evaluation.protocols import (
+    DEFAULT_PROTOCOLS,
+    PROTOCOLS,
+    Protocol,
+    Split,
+    find_protocol,
+)
 from hpe_jax.geometry.boxes import is_proper, size_of
 from hpe_jax.io.box_tables import boxes_in
 from hpe_jax.io.pose_tables import read_file_table
 from hpe_jax.io.settings import Amount, convert
 from hpe_jax.rotations import Convention
+
+_LISTED = 30
 
 
 @dataclass(frozen=True)
@@ -21,7 +29,8 @@ class Selection:
     """Which samples are used, and how."""
 
     protocol: str | None = None
-    """Fixes the samples, the split and the crop. By default, each dataset's own."""
+    """Fixes the samples, the split and the crop. By default, each dataset's own.
+    fold-I-of-K and subject-NAME hold out whole photos, people or sequences."""
     landmarks: tuple[str, ...] = (OWN,)
     """For models that read them: dataset, compact360, facemesh:MODEL_FILE, or landmark files."""
     angles: Convention | None = None
@@ -38,29 +47,43 @@ class Selection:
         if isinstance(given.get("landmarks"), str | Path):
             given["landmarks"] = [given["landmarks"]]
         selection = convert(given, Selection, "options")
-        if selection.protocol and selection.protocol.lower() not in PROTOCOLS:
+        if selection.protocol and not selection.named:
             raise ValueError(
-                f"unknown protocol {selection.protocol!r}: choose from {', '.join(PROTOCOLS)}"
+                f"unknown protocol {selection.protocol!r}: choose from {', '.join(PROTOCOLS)}, "
+                "fold-I-of-K and subject-NAME"
             )
         if selection.frame_list and (selection.protocol or "").lower() != "biwi-subset":
             raise ValueError("--frame-list goes with --protocol biwi-subset")
         return selection
+
+    @property
+    def named(self) -> Protocol | None:
+        """The protocol that was asked for."""
+        return find_protocol(self.protocol) if self.protocol else None
 
     def open(self, *groups: Source | Sequence[Source]) -> list[list[Dataset]]:
         """The datasets of each group of sources. The first group may not be empty."""
         opened = [open_datasets(sources, self.angles) for sources in groups]
         if not opened[0]:
             raise ValueError("no data given: pass --data NAME:PATH, or --data toy")
-        names = self._named().datasets if self.protocol else None
-        if names and not any(dataset.name in names for group in opened for dataset in group):
-            raise ValueError(f"protocol {self.protocol} is for {' and '.join(names)} only")
+        datasets = [dataset for group in opened for dataset in group]
+        if (named := self.named) and not any(map(named.is_for, datasets)):
+            if named.datasets:
+                raise ValueError(
+                    f"protocol {named.name} is for {' and '.join(named.datasets)} only"
+                )
+            subjects = sorted(set(datasets[0]["group"]))
+            raise ValueError(
+                f"{datasets[0].source}: has no subject {named.subject}; its {len(subjects)} are "
+                + ", ".join(subjects[:_LISTED] + ["…"] * (len(subjects) > _LISTED))
+            )
         return opened
 
     def split(self, dataset: Dataset, *, train: bool) -> Split:
         """One side of the protocol, or of the dataset's default if the protocol is not for it."""
         protocol = PROTOCOLS[DEFAULT_PROTOCOLS.get(dataset.name, "all")]
-        if self.protocol and dataset.name in (self._named().datasets or [dataset.name]):
-            protocol = self._named()
+        if (named := self.named) and named.is_for(dataset):
+            protocol = named
         choose = protocol.train if train else protocol.test
         if choose is None:
             raise ValueError(
@@ -80,9 +103,6 @@ class Selection:
                 f"{dataset.source}: protocol {protocol.name}{limit} leaves nothing to {purpose}"
             )
         return Split(samples, protocol)
-
-    def _named(self) -> Protocol:
-        return PROTOCOLS[str(self.protocol).lower()]
 
 
 def _listed(dataset: Dataset, path: Path) -> Dataset:

@@ -101,8 +101,13 @@ def test_a_mistake_is_one_line_and_leaves_nothing(
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize(("limits", "status"), [("1.1", 0), ("0.9", 3), ("yaw=3.1 missed=0", 3)])
-def test_fail_above(tmp_path, limits, status):
+@pytest.mark.parametrize(
+    ("limits", "status"),
+    [("90.6", 0), ("90.4", 3), ("1.1 missed=1", 0), ("0.9 missed=1", 3), ("yaw=3.1 missed=0", 3)],
+)
+def test_fail_above(tmp_path, limits, status, monkeypatch):
+    """One sample has an MAE of 1°, and the other is missed."""
+    monkeypatch.setattr("hpe_jax.evaluation.report._CHARTS", ())
     table = write_table(
         tmp_path / "p.csv", ["file", "yaw", "pitch", "roll"], [["image00000.jpg", 13, 5, -3]]
     )

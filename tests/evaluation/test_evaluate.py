@@ -140,7 +140,8 @@ def test_the_70_30_protocols_train_on_one_side_and_score_the_other(protocol, pan
         protocol == "random-70-30",
         [],
     )
-    assert len(scores["published"]) == 1
+    published = [2.47, 3.75, 3.46] if protocol == "biwi-70-30" else [2.66]
+    assert [row["mae"] for row in scores["published"]] == published
     assert f"on {trained} of these" in hpe_jax.evaluate(model, data)["notes"][0]
 
 
