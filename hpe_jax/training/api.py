@@ -101,7 +101,10 @@ def train(
     plan = Plan(recipe, run_splits)
 
     origin = {"recipe": recipe.name, "data": run_splits.describe(), "settings": recipe.settings()}
-    config = replace(config, training=origin | ({"init": parent.training} if parent else {}))
+    given = {"options": own.describe() | {"mix": None if mix is None else run_splits.weights}}
+    config = replace(
+        config, training=origin | given | ({"init": parent.training} if parent else {})
+    )
     # A checkpoint holds every weight, so a run that resumes needs no first ones.
     resumes = Checkpoints.exist(run / "checkpoints")
     first = Model(config, network) if resumes else _first_model(recipe, config, init, network)

@@ -13,9 +13,9 @@ import hpe_jax
 from hpe_jax.data.sources import open_dataset
 from hpe_jax.evaluation.paper_tables import latex_table, markdown_table
 from hpe_jax.evaluation.selection import Selection
+from hpe_jax.kinds.own_network import OwnNetwork
 from hpe_jax.training.run_splits import hold_out
 from hpe_jax.weights import Model, ModelConfig, PictureInput
-from hpe_jax.weights.config import OwnNetwork
 
 YAWS = {"Ann": 0, "Bo": 10, "Cy": 20}
 
