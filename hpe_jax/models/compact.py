@@ -15,7 +15,7 @@ from hpe_jax.geometry.face68 import reference_head
 from hpe_jax.geometry.head_box import HEAD_CENTRE, HEAD_SIDE, head_squares
 from hpe_jax.io.settings import Count, Positive
 from hpe_jax.models.backbones import BackboneName, build_backbone
-from hpe_jax.models.backbones.resnet import Conv, batch_norm
+from hpe_jax.models.convolution import Conv, batch_norm
 from hpe_jax.models.outputs import Output, output_layer, to_matrix
 
 _LAYOUT_WIDTH = 64

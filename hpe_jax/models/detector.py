@@ -10,7 +10,8 @@ from flax.typing import Dtype
 from jaxtyping import Array, Float
 
 from hpe_jax.io.settings import Count
-from hpe_jax.models.backbones.resnet import BasicBlock, Conv, batch_norm
+from hpe_jax.models.backbones.resnet import BasicBlock
+from hpe_jax.models.convolution import Conv, batch_norm
 
 STRIDE = 8
 SMALLEST, LARGEST = 12, 48

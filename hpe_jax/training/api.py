@@ -19,6 +19,7 @@ from hpe_jax.io.progress import note
 from hpe_jax.kinds.own_network import OwnNetwork
 from hpe_jax.training.applicable import with_changes
 from hpe_jax.training.checkpoints import Checkpoints
+from hpe_jax.training.first_weights import first_model, is_model
 from hpe_jax.training.inputs import for_training, labelled, landmark_input
 from hpe_jax.training.loop import run_steps
 from hpe_jax.training.optimizer import is_in
@@ -28,9 +29,8 @@ from hpe_jax.training.recipe import Recipe
 from hpe_jax.training.recipes import find_recipe
 from hpe_jax.training.run_folder import claim, first_defaults, locked
 from hpe_jax.training.run_splits import hold_out
-from hpe_jax.weights import Model, ModelConfig, load_model, load_pretrained
+from hpe_jax.weights import Model, ModelConfig, load_model
 from hpe_jax.weights.folder import is_bundled, load_config
-from hpe_jax.weights.tensors import Tensors, tensors_of
 
 PathLike = str | os.PathLike[str]
 
@@ -102,12 +102,14 @@ def train(
 
     origin = {"recipe": recipe.name, "data": run_splits.describe(), "settings": recipe.settings()}
     given = {"options": own.describe() | {"mix": None if mix is None else run_splits.weights}}
+    pretrained = recipe.fitting.pretrained
+    ancestor = parent or (load_config(pretrained) if is_model(pretrained) else None)
     config = replace(
-        config, training=origin | given | ({"init": parent.training} if parent else {})
+        config, training=origin | given | ({"init": ancestor.training} if ancestor else {})
     )
     # A checkpoint holds every weight, so a run that resumes needs no first ones.
     resumes = Checkpoints.exist(run / "checkpoints")
-    first = Model(config, network) if resumes else _first_model(recipe, config, init, network)
+    first = Model(config, network) if resumes else first_model(recipe, config, init, network)
     for layer in recipe.fitting.frozen:
         if not any(is_in(name, [layer]) for name in first.tensors):
             raise ValueError(f"--frozen {layer}: the network has no such layer")
@@ -165,30 +167,6 @@ def _for_fine_tuning(recipe: Recipe, init: PathLike) -> Recipe:
             f"{init}: reads other inputs than recipe {recipe.name} gives; use {trained_by}"
         )
     return replace(recipe, network=config.network, picture=config.picture)
-
-
-def _first_model(
-    recipe: Recipe, config: ModelConfig, init: PathLike | None, own: nnx.Module | None
-) -> Model:
-    abstract = Model(config, own).abstract
-    if init is not None:
-        return Model(config, own, load_model(init, abstract).tensors)
-    if own is not None:
-        return Model(config, own)
-    pretrained, given = recipe.fitting.pretrained, {}
-    if hasattr(abstract, "backbone") and pretrained.lower() != "none":
-        backbone = load_pretrained(
-            abstract.backbone, None if pretrained.lower() == "imagenet" else pretrained
-        )
-        given = {f"backbone.{name}": tensor for name, tensor in tensors_of(backbone).items()}
-
-    # Compiled, so that only the weights that are not given are drawn.
-    @jax.jit
-    def drawn(key: jax.Array) -> Tensors:
-        tensors = tensors_of(config.build(nnx.Rngs(key)))
-        return {name: tensor for name, tensor in tensors.items() if name not in given}
-
-    return Model(config, None, given | drawn(jax.random.key(recipe.fitting.seed)))
 
 
 def _check_batch_size(size: int) -> None:

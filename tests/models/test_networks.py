@@ -18,6 +18,7 @@ from hpe_jax.models import (
     ResNet,
     SixDRepNet,
     SixDRepNetConfig,
+    convolution,
 )
 from hpe_jax.models.losses import pose_loss
 from hpe_jax.models.outputs import REPRESENTATIONS, to_matrix
@@ -94,3 +95,14 @@ def test_each_loss_is_zero_only_at_the_truth(output, loss):
     assert_allclose(to_matrix(exact, output), true, atol=1e-5)
     right, wrong = (pose_loss(loss, each, output, true)["pose"] for each in (exact, exact[::-1]))
     assert right < 1e-5 < 0.1 < wrong
+
+
+@pytest.mark.parametrize(("side", "stride"), [(3, 1), (5, 2), (6, 2)])
+def test_the_convolution_for_tiny_maps_has_the_plain_ones_values_and_gradients(side, stride):
+    rng = np.random.default_rng(0)
+    x, kernel = (rng.normal(size=s).astype("f4") for s in ((2, side, side, 4), (3, 3, 4, 5)))
+    plain, quick = (
+        jax.jit(jax.value_and_grad(lambda *a, f=f: jnp.sin(f(*a, stride)).sum(), (0, 1)))(x, kernel)
+        for f in (convolution.convolve, convolution.convolve_tiny)
+    )
+    jax.tree.map(lambda a, b: assert_allclose(a, b, atol=1e-4), quick, plain)

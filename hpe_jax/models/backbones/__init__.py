@@ -19,6 +19,7 @@ class Row(NamedTuple):
 
 BACKBONES = {
     "resnet18": Row(ResNet, "timm/resnet18.a1_in1k"),
+    "resnet18-blur": Row(ResNet, "timm/resnet18.a1_in1k"),
     "resnet34": Row(ResNet, "timm/resnet34.a1_in1k"),
     "resnet50": Row(ResNet, "timm/resnet50.a1_in1k"),
     "dinov2-small": Row(DINOv2, "facebook/dinov2-small"),

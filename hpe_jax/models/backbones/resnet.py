@@ -11,41 +11,9 @@ from flax.typing import Dtype
 from jaxtyping import Array, Float
 
 from hpe_jax.models.backbones.backbone import Backbone, kept_stages
+from hpe_jax.models.convolution import Conv, batch_norm
 
 _BORDER = ((0, 0), (1, 1), (1, 1), (0, 0))
-
-
-class Conv(nnx.Module):
-    """A square convolution without bias, padded on both sides as the ImageNet weights expect."""
-
-    def __init__(
-        self, inputs: int, outputs: int, size: int, stride: int, dtype: Dtype, rngs: nnx.Rngs
-    ) -> None:
-        initializer = nnx.initializers.variance_scaling(2.0, "fan_out", "normal")
-        self.kernel = nnx.Param(
-            initializer(rngs.params(), (size, size, inputs, outputs), jnp.float32)
-        )
-        self.stride, self.dtype = stride, dtype
-
-    def __call__(self, x: Array) -> Array:
-        x, kernel = x.astype(self.dtype), self.kernel[...].astype(self.dtype)
-        size, stride, (_, height, width, _) = len(kernel), self.stride, x.shape
-        padding = [(size // 2, size // 2)] * 2
-        if size != 3 or max(height, width) > size * stride:
-            axes = ("NHWC", "HWIO", "NHWC")
-            return jax.lax.conv_general_dilated(
-                x, kernel, (stride, stride), padding, dimension_numbers=axes
-            )
-        # The result is no larger than the kernel. XLA takes up to 100 times as long over that.
-        x = jnp.pad(x, [(0, 0), *padding, (0, 0)])
-        taps = [
-            x[:, i : i + height : stride, j : j + width : stride] for i, j in np.ndindex(size, size)
-        ]
-        return jnp.concatenate(taps, -1) @ kernel.reshape(-1, kernel.shape[-1])
-
-
-def batch_norm(features: int, dtype: Dtype, rngs: nnx.Rngs) -> nnx.BatchNorm:
-    return nnx.BatchNorm(features, momentum=0.9, dtype=dtype, rngs=rngs)
 
 
 def _shortcut(inputs: int, outputs: int, stride: int, dtype: Dtype, rngs: nnx.Rngs) -> nnx.List:
@@ -115,15 +83,19 @@ _STAGES: dict[str, tuple[type[BasicBlock] | type[Bottleneck], tuple[int, ...]]] 
 
 
 class ResNet(Backbone):
-    """With fewer than four `stages`, the later ones are left out."""
+    """With fewer than four `stages`, the later ones are left out.
+
+    A name that ends in `-blur` low-pass filters the maps wherever they are halved (Zhang 2019), the
+    max pool's place included, so that a shift of one pixel changes the features less.
+    """
 
     def __init__(
         self, name: str, *, stages: int | None = None, dtype: Dtype = jnp.float32, rngs: nnx.Rngs
     ) -> None:
-        stages = kept_stages(name, stages, 4)
+        stages, self.is_blurred = kept_stages(name, stages, 4), name.endswith("-blur")
         self.name, self.stride = name, 2 ** (stages + 1)
         self.stages = tuple(f"layer{stage + 1}" for stage in range(stages))
-        block, depths = _STAGES[name]
+        block, depths = _STAGES[name.removesuffix("-blur")]
         self.conv1, self.bn1 = Conv(3, 64, 7, 2, dtype, rngs), batch_norm(64, dtype, rngs)
         self.features = 64
         layers = []
@@ -139,14 +111,25 @@ class ResNet(Backbone):
     def feature_maps(
         self, images: Float[Array, "batch height width 3"]
     ) -> Float[Array, "batch rows columns features"]:
-        x = _max_pool(nnx.relu(self.bn1(self.conv1(images))))
-        for stage in (self.layer1, self.layer2, self.layer3, self.layer4):
-            x = _chain(stage, x)
+        x = nnx.relu(self.bn1(self.conv1(images)))
+        x = _chain(self.layer1, _blur(x, 2) if self.is_blurred else _max_pool(x))
+        for stage in (self.layer2, self.layer3, self.layer4):
+            x = _chain(stage, _blur(x, 1) if self.is_blurred and stage else x)
         return x
 
     def own_tensors(self, checkpoint: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
         unused = ("fc.", *(f"layer{stage + 1}." for stage in range(len(self.stages), 4)))
         return {name: tensor for name, tensor in checkpoint.items() if not name.startswith(unused)}
+
+
+def _blur(x: Array, stride: int) -> Array:
+    """By (1, 2, 1) / 4 along both axes."""
+    _, height, width, _ = x.shape
+    x = jnp.pad(x, _BORDER)
+    top, middle, bottom = (x[:, i : i + height : stride] for i in range(3))
+    x = top + 2 * middle + bottom
+    left, middle, right = (x[:, :, i : i + width : stride] for i in range(3))
+    return (left + 2 * middle + right) / 16
 
 
 @jax.custom_jvp
