@@ -40,9 +40,7 @@ class CsvTable(HeadPoseBuilder):
         columns = " ".join(box_columns(table)[1])
         digest = fingerprint([table.path, *dict.fromkeys(_pictures(table))])
         # Nor is a dataset that was prepared without the boxes in these columns.
-        return digest + "-boxes" * bool(
-            columns and not re.match("(x_?(0|min)|left|tl_x) ", columns)
-        )
+        return digest + "-boxes" * bool(columns and not re.match("(x0|x_?min|left|tl_x) ", columns))
 
     @classmethod
     def original(cls, source: str, file: str) -> np.ndarray:

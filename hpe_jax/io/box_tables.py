@@ -12,16 +12,18 @@ from hpe_jax.io.tables import Table
 
 _BOX_WORD = r"(?:b?box(?:es)?|bb|rect|roi)"
 _BOX_PARTS = {
-    "x0": "x0|x_?min|min_?x|left|tl_?x|x_?tl|top_left_x",
-    "y0": "y0|y_?min|min_?y|top|tl_?y|y_?tl|top_left_y",
-    "x1": "x1|x_?max|max_?x|right|br_?x|x_?br|bottom_right_x",
-    "y1": "y1|y_?max|max_?y|bottom|br_?y|y_?br|bottom_right_y",
+    "x0": "x_?(?:0|min|start|tl|left)|(?:min|start|tl|top_left|left)_?x|left",
+    "y0": "y_?(?:0|min|start|tl|top)|(?:min|start|tl|top_left|top)_?y|top",
+    "x1": "x_?(?:1|max|end|br|right)|(?:max|end|br|bottom_right|right)_?x|right",
+    "y1": "y_?(?:1|max|end|br|bottom)|(?:max|end|br|bottom_right|bottom)_?y|bottom",
     **{f"c{a}": f"c{a}|{a}c|{a}_?cent(?:er|re)|cent(?:er|re)_?{a}" for a in "xy"},
-    **{part: part for part in ("x2", "y2", "x", "y")},
+    **{f"{a}{n}": f"{a}_?{n}" if n else a for n in ("2", "") for a in "xy"},
     "w": "w|width",
     "h": "h|height",
 }
 _BOX_FORMS = ("x0 y0 x1 y1", "x1 y1 x2 y2", "x0 y0 w h", "x1 y1 w h", "cx cy w h", "x y w h")
+# By themselves these are a position, or a picture's size.
+_NO_BOX = ({"x"}, {"y"}, {"w"}, {"h"}, {"x", "y"}, {"w", "h"})
 
 
 def boxes_in(table: Table, *, fractions: bool = False) -> np.ndarray:
@@ -61,17 +63,23 @@ def box_columns(table: Table) -> tuple[str, list[str]]:
     names = [name for column, name in enumerate(table.header) if column not in taken]
     families: dict[str, dict[str, str]] = defaultdict(dict)
     for name in names:
-        matches = ((re.fullmatch(f"(|.*?_)(?:{p})", name), part) for part, p in _BOX_PARTS.items())
-        if found := next(((match[1], part) for match, part in matches if match), None):
-            prefix, part = found
-            families[prefix + "box_" * (part in families[prefix])][part] = name
+        matches = (
+            (match[1] + (match[2] and f"{match[2][1:]}_"), part)
+            for suffix in ("", "_.*")
+            for part, pattern in _BOX_PARTS.items()
+            if (match := re.fullmatch(f"(|.*?_)(?:{pattern})({suffix})", name))
+        )
+        words, part = next(matches, ("", ""))
+        # With a z, x and y are a position.
+        if part and not (part in "xy" and table.has(f"{words}z")):
+            families[words + "box_" * (part in families[words])][part] = name
     boxes = [
         ("x0 y0 x1 y1" if name.endswith("xyxy") else "x y w h", [name])
         for name in table.named(f"(?:face_|head_)?{_BOX_WORD}(?:_xywh|_xyxy)?")
     ]
-    for prefix, family in families.items():
+    for words, family in families.items():
         forms = [form for form in _BOX_FORMS if set(form.split()) <= set(family)]
-        if forms and re.fullmatch(f"(?:(?:face|head|bounding|{_BOX_WORD})_)*", prefix):
+        if forms and re.fullmatch(f"(?:(?:face|head|bounding|px|norm|{_BOX_WORD})_)*", words):
             boxes.append((forms[0], [family[part] for part in forms[0].split()]))
     # A list beside four columns repeats them.
     boxes = [box for box in boxes if len(box[1]) == 4] or boxes
@@ -79,8 +87,8 @@ def box_columns(table: Table) -> tuple[str, list[str]]:
         return boxes[0]
     suspects = table.named(f"(?:.*_)?{_BOX_WORD}(?:[_0-9].*)?") + [
         name
-        for prefix, family in families.items()
-        if len(family) > 3 or (prefix in ("", "face_", "head_") and set(family) - {*"xywh"})
+        for words, family in families.items()
+        if len(family) > 3 or (words in ("", "face_", "head_") and set(family) not in _NO_BOX)
         for name in family.values()
     ]
     if suspects:

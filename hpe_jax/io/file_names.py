@@ -67,10 +67,12 @@ def _endings(file: str) -> list[Parts]:
 
 
 def _spellings(cell: str) -> list[str]:
-    """The path in a table's cell; then the one with its very bytes, if those were not UTF-8."""
+    """The path in a table's cell: as it reads, with accents stored either way, and by its bytes."""
     path = cell.replace("\\", "/")
     try:
         raw = path.encode("cp1252").decode(errors="surrogateescape")
     except UnicodeEncodeError:
         raw = path
-    return list(dict.fromkeys([path, raw]))
+    return list(
+        dict.fromkeys([path, *(unicodedata.normalize(f, path) for f in ("NFC", "NFD")), raw])
+    )

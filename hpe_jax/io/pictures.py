@@ -16,7 +16,7 @@ import numpy as np
 import pillow_heif
 from PIL import ExifTags, Image, ImageOps, TiffImagePlugin
 
-MOST_MEGAPIXELS = 150
+MOST_MEGAPIXELS, _LONGEST_SIDE = 150, 65_535
 # OpenCV's flags for grey are the bits that reduce any picture.
 _REDUCTIONS = {1: 0} | {n: getattr(cv2, f"IMREAD_REDUCED_GRAYSCALE_{n}") for n in (2, 4, 8)}
 
@@ -126,13 +126,14 @@ def _opened(source: bytes | Path, name: object) -> Iterator[Any]:
                 _check_size(image)
                 yield image
         except Image.DecompressionBombError:
-            raise ValueError(f"{name}: is over the limit of {MOST_MEGAPIXELS} megapixels") from None
+            limit = f"{MOST_MEGAPIXELS} megapixels, or of {_LONGEST_SIDE:,} px a side"
+            raise ValueError(f"{name}: is over the limit of {limit}") from None
         except _DAMAGE:
             raise ValueError(f"{name}: not a picture, or a truncated one") from None
 
 
 def _check_size(image: Image.Image) -> None:
-    if image.width * image.height > MOST_MEGAPIXELS * 1e6:
+    if image.width * image.height > MOST_MEGAPIXELS * 1e6 or max(image.size) > _LONGEST_SIDE:
         raise Image.DecompressionBombError
 
 

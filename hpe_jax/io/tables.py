@@ -202,7 +202,7 @@ def _find_start(
         above = 0
         with suppress(ValueError):
             for line, cells in _rows(head, separator, path):
-                if accept(cells):
+                if accept(cells) and (_filled(cells) or not above):
                     # A full line of text above the numbers is a header that was not understood.
                     starts += [(line, separator, cells)] * (not is_bare or above < len(cells))
                     break

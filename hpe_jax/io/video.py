@@ -93,8 +93,9 @@ def _opened(source: Path | str | IO[bytes], name: object) -> Iterator[Any]:
             address, "r", container_options=options, metadata_errors="replace", timeout=timeout
         ) as container:
             # The timestamps that FFmpeg would make up are in the order of decoding.
-            container.flags &= ~int(av.container.Flags.gen_pts.value)
-            cover: Any = av.stream.Disposition.attached_pic
+            make_up: Any = av.container.Flags.gen_pts
+            container.flags &= ~make_up.value
+            cover = av.stream.Disposition.attached_pic
             streams = [s for s in container.streams.video if not s.disposition & cover]
             if (
                 not streams

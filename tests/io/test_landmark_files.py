@@ -22,6 +22,7 @@ TABLES = {
     "axis by axis": ([f"{a}_{p}" for a in "XYZ" for p in range(68)], POINTS.mT.reshape(4, -1)),
     "a title": (["Landmarks", *[""] * 203], [[""] * 204, NAMES, *WIDE]),
     "no header": (None, WIDE),
+    "a title and no header": (["Landmarks"], [[""] * 204, *WIDE]),
     "pandas": (["", *range(204)], [[frame, *face] for frame, face in enumerate(WIDE)]),
     "a row a point": (["frame", "point", "x", "y", "z"], LONG),
     "points reversed": (

@@ -73,3 +73,9 @@ def test_a_picture_that_is_cut_short_is_refused(tmp_path, kind):
     path.write_bytes(path.read_bytes()[: path.stat().st_size * 2 // 3])
     with pytest.raises(ValueError, match="truncated"):
         as_picture(path)
+
+
+def test_a_thread_of_a_picture_is_refused_from_its_header(tmp_path):
+    (tmp_path / "a.pgm").write_bytes(b"P5 8 10000000 255\n")
+    with pytest.raises(ValueError, match="65,535 px a side"):
+        as_picture(tmp_path / "a.pgm")

@@ -70,6 +70,7 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, form):
         ("file,qw,qx,qy,qz\na,0,0,0,0\n", "quaternion is zero"),
         ("file,qw,qx,qy,qz,x0,y0,x1,y1\na,1,0,0,0,9,9,2,20\n", "box is empty"),
         ("file,qw,qx,qy,qz,x0,y0,w\na,1,0,0,0,9,9,2\n", "x0, y0, w look like a box"),
+        (POSED + "x,y,w\na,1,0,0,0,9,9,9\n", "x, y, w look like a box"),
         (POSED + "box_a,box_b\na,1,0,0,0,9,9\n", "box_a, box_b look like a box"),
         (POSED + "crop_x,crop_y,crop_w,crop_h\na,1,0,0,0,9,9,9,9\n", "look like a box"),
         (POSED + "x0,y0,x1,y1,face_x,face_y,face_w,face_h\na,1,0,0,0\n", "give one box"),
@@ -118,6 +119,11 @@ def test_grouped_digits(cell):
     [
         ("xmin,ymin,xmax,ymax,width,height", "40,20,60,50,200,100"),
         ("x1,y1,x2,y2", "40,20,60,50"),
+        ("x_0,y_0,x_1,y_1", "40,20,60,50"),
+        ("x_left,y_top,x_right,y_bottom", "40,20,60,50"),
+        ("startX,startY,endX,endY", "40,20,60,50"),
+        ("top_left_x,top_left_y,width,height", "40,20,20,30"),
+        ("x_px,y_px,w_px,h_px,left_eye_x,right_eye_x", "40,20,20,30,1,1"),
         ("top,right,bottom,left", "20,60,50,40"),
         ("x,y,w,h", "40,20,20,30"),
         ("bb_left,bb_top,bb_width,bb_height", "40,20,20,30"),
@@ -136,7 +142,7 @@ def test_the_usual_spellings_of_a_box(tmp_path, header, cells):
 
 
 def test_a_position_and_a_pictures_size_are_no_box(tmp_path):
-    table = table_of(tmp_path, f"{POSED}x,y,z,image_width,image_height\na,1,0,0,0,5,5,5,64,48\n")
+    table = table_of(tmp_path, f"{POSED}x,y,z,width,height\na,1,0,0,0,5,5,5,64,48\n")
     assert np.isnan(boxes_in(table)).all()
 
 
