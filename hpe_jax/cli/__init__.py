@@ -1,10 +1,12 @@
 """The `hpe` command: argument parsing and printing only."""
 
+import atexit
 import io
 import keyword
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib import import_module
 from importlib.metadata import version
 
@@ -29,6 +31,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # File names that are not UTF-8 are printed as they are.
         sys.stdout.reconfigure(errors="surrogateescape")
+    stopped: list[int] = []
+    if argv is None:
+        # Registered before any library's handler, and so run after them all.
+        atexit.register(_leave, stopped)
     try:
         with stop_on_signals():
             return _run(command, arguments)
@@ -39,12 +45,19 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (ValueError, OSError, FloatingPointError) as error:
         print("error:", *str(error).splitlines(), file=sys.stderr)
         return 1
-    except Terminated as stop:
-        print("terminated", file=sys.stderr)
-        return 128 + stop.args[0]
-    except KeyboardInterrupt:
-        print("interrupted", file=sys.stderr)
-        return 130
+    except KeyboardInterrupt as stop:
+        is_ctrl_c = not isinstance(stop, Terminated)
+        print("interrupted" if is_ctrl_c else "terminated", file=sys.stderr)
+        stopped.append(130 if is_ctrl_c else 128 + stop.args[0])
+        return stopped[0]
+
+
+def _leave(stopped: list[int]) -> None:
+    """A compilation that a signal cut off goes on in its thread, and would crash the teardown."""
+    if stopped:
+        with suppress(OSError):
+            sys.stdout.flush()
+        os._exit(stopped[0])
 
 
 def _run(command: str, arguments: Sequence[str]) -> int:

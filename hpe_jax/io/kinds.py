@@ -26,6 +26,8 @@ def is_stream(name: object) -> bool:
     return isinstance(name, str) and bool(re.match(r"-$|[a-zA-Z]{2,}://", name))
 
 
-def without_password(url: str) -> str:
-    """A stream's name for tables and messages."""
+def stream_name(url: str) -> str:
+    """For tables and messages, and so without a password."""
+    if url == "-":
+        return "stdin"
     return re.sub(r"(?<=://)[^/]*@|(?i:(?<=[?&])(pass\w*|pwd|token|key)=[^&]*)", "", url)

@@ -68,16 +68,17 @@ class Table:
     def numbers(self, columns: Sequence[str | int]) -> np.ndarray:
         """(rows, columns) floats, NaN where a cell is empty. A decimal comma is understood."""
         indices = [self.index(c) if isinstance(c, str) else c for c in columns]
-        rows = [[row[i] for i in indices] for row in self.rows]
-        text = "\n".join(map("\n".join, rows))
+        flat, width = [row[i] for row in self.rows for i in indices], len(indices)
+        text = "\n".join(flat)
         self.marks.update(decimal_marks(text))
         marks = self.marks or ({"."} if self.separator == "," else set())
         if not marks and not re.search(r"(?m)^\W*[1-9]\d*\W*$", text):
             # Without one whole number among them, they were all written with three decimals.
             marks = {mark for mark in ".," if mark in text}
         is_plain = "_" not in text and ("." not in text or marks == {"."})
-        values = np.empty((len(rows), len(indices)))
-        for row, cells in enumerate(rows):
+        values = np.empty((len(self.rows), width))
+        for row in range(len(values)):
+            cells = flat[row * width : (row + 1) * width]
             try:
                 values[row] = [c.replace(",", ".") for c in cells] if marks == {","} else cells
                 if is_plain:

@@ -15,7 +15,7 @@ import numpy as np
 from av.video.reformatter import VideoReformatter
 
 from hpe_jax.io.ahead import read_ahead
-from hpe_jax.io.kinds import is_stream, without_password
+from hpe_jax.io.kinds import is_stream, stream_name
 from hpe_jax.io.pictures import MOST_MEGAPIXELS
 from hpe_jax.io.span import Span
 from hpe_jax.io.video_decoding import decoded, with_times
@@ -43,7 +43,7 @@ def numbered_frames(source: VideoSource, span: Span) -> Iterator[tuple[int, floa
     if isinstance(source, int):
         return span.of(_camera_frames(source))
     if is_stream(source):
-        return read_ahead(_shown(str(source), without_password(str(source)), span))
+        return read_ahead(_shown(str(source), stream_name(str(source)), span))
     return read_ahead(_shown(path := Path(source).expanduser(), path, span))
 
 

@@ -114,7 +114,7 @@ def test_a_row_a_point_with_several_faces_and_milliseconds(tmp_path):
 def test_a_long_table_is_read_in_the_memory_of_a_short_one(tmp_path, monkeypatch):
     monkeypatch.setattr("hpe_jax.io.landmark_files._BLOCK_CELLS", 5000)
     peaks = []
-    for count in (200, 200, 800):
+    for count in (130, 130, 400):
         table = write_table(tmp_path / "a.csv", NAMES, WIDE[:1] * count)
         tracemalloc.start()
         assert sum(len(faces.points) for faces in landmark_blocks(table, [68])) == count

@@ -41,4 +41,4 @@ def page_path(path: Path, page: int | None) -> Path:
 def _file_name(source: Input) -> Path | str:
     if isinstance(source, Path):
         return source
-    return re.sub(r"[^\w.]+", "-", label_of(source)).strip("-")[:100] or "stdin"
+    return re.sub(r"[^\w.]+", "-", label_of(source)).strip("-")[:100]

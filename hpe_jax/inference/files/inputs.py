@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
-from hpe_jax.io.kinds import is_named_like_video, is_picture, is_stream, without_password
+from hpe_jax.io.kinds import is_named_like_video, is_picture, is_stream, stream_name
 from hpe_jax.io.tree import Tree
 
 Input = Path | int | str
@@ -43,7 +43,7 @@ def expand(names: Sequence[str], drawn: Path | None) -> dict[Input, Kind]:
 def label_of(source: Input) -> str:
     if isinstance(source, Path):
         return str(source)
-    return f"camera:{source}" if isinstance(source, int) else without_password(source)
+    return f"camera:{source}" if isinstance(source, int) else stream_name(source)
 
 
 def _kind(path: Path, in_folder: bool) -> Kind:
