@@ -12,6 +12,7 @@ import numpy as np
 from hpe_jax.data.dataset import Dataset
 from hpe_jax.data.matching import match_rows
 from hpe_jax.geometry.boxes import box_of
+from hpe_jax.geometry.cloud_axes import fault_against
 from hpe_jax.geometry.clouds import LandmarkInput, as_clouds, mean_face
 from hpe_jax.geometry.layouts import Layout
 from hpe_jax.inference.posing.facemesh import FaceMesh
@@ -64,6 +65,11 @@ def screened(dataset: Dataset, wanted: LandmarkInput) -> Dataset:
     """The dataset with z away from the camera, and NaN for landmarks that are no face."""
     chunks = (dataset.select(slice(i, i + _CHUNK)) for i in range(0, len(dataset), _CHUNK))
     points = np.concatenate([wanted.screen(chunk["landmarks"]) for chunk in chunks])
+    poses = dataset.seen_rotations()
+    known = np.isfinite(points[:, 0, 0] + poses[:, 0, 0])
+    is_checked = str(dataset.landmark_origin).startswith("file") and known.any()
+    if is_checked and (fault := fault_against(wanted.affine_fits(points[known]), poses[known])):
+        raise ValueError(f"{dataset.source}: against its poses, the --landmarks {fault}")
     return dataset.with_column("landmarks", points)
 
 

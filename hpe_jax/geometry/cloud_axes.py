@@ -42,3 +42,15 @@ def check_axes(fits: np.ndarray, cloud: np.ndarray, image_size: object, from_beh
     raise ValueError(
         f"these faces {cause}; if the points are right, give check_axes=False or --no-check-axes"
     )
+
+
+def fault_against(fits: np.ndarray, poses: np.ndarray) -> str | None:
+    """What is wrong with the axes of faces whose true poses are known, if anything."""
+    rows = np.linalg.norm(fits, axis=-1)
+    x, y, _ = ((fits * poses).sum(-1) < 0).mean(0)
+    if max(x, y) > _MOST:
+        return "are mirrored: negate x" if x > y else "have y pointing up: negate it"
+    # Over many people, the shapes of their faces average out.
+    if abs(np.log(rows[:, 1] / rows[:, 0]).mean()) > np.log(_UNUSUAL + 0.3 / len(fits) ** 0.5):
+        return "are squeezed: give them in pixels, or add image_width and image_height"
+    return None

@@ -6,7 +6,7 @@ from hypothesis import given
 from numpy.testing import assert_allclose, assert_array_equal
 
 from hpe_jax import rotations, testing
-from hpe_jax.geometry.cloud_axes import check_axes
+from hpe_jax.geometry.cloud_axes import check_axes, fault_against
 from hpe_jax.geometry.clouds import LandmarkInput, mean_face, unit_clouds
 from hpe_jax.geometry.face68 import MIRROR, reference_head
 from hpe_jax.geometry.layouts import LAYOUTS
@@ -59,6 +59,16 @@ def test_a_head_from_behind_is_taken_only_where_one_may_be():
         assert check(points) is None
     with pytest.raises(ValueError, match="mirrored"):
         check(behind, from_behind=False)
+
+
+def test_known_poses_show_other_axes_from_any_side():
+    poses = np.array([pose(yaw, 10, 5) for yaw in range(0, 360, 30)])
+    faults = [
+        fault_against(WANTED.affine_fits(WANTED.screen(face(poses) * factors)), poses)
+        for factors in ((1, 1, -1), (-1, 1, 1), (1, -1, 1), (1, 4 / 3, 1))
+    ]
+    assert faults[0] is None
+    assert "mirrored" in faults[1] and "y pointing up" in faults[2] and "squeezed" in faults[3]
 
 
 def test_depth_in_another_unit_is_brought_to_scale():
