@@ -11,7 +11,9 @@ import numpy as np
 import pytest
 from fakes import SAMPLE, face, pose, write_aflw2000, write_video
 
+import hpe_jax
 from hpe_jax.cli import main
+from hpe_jax.io.json_lines import read_json_lines
 from hpe_jax.io.pictures import as_picture
 from hpe_jax.weights.folder import load_config
 
@@ -36,7 +38,7 @@ def users_files(tmp_path, monkeypatch):
     "page",
     [
         "README.md",
-        *(f"docs/{name}.md" for name in ("prediction", "rotations", "datasets", "training")),
+        *(f"docs/{name}.md" for name in ("prediction", "rotations", "datasets")),
     ],
 )
 def test_examples_run(page, users_files):
@@ -51,6 +53,22 @@ def test_examples_run(page, users_files):
         for line in re.findall(r"^hpe ((?:predict photo|export).*)", code, re.MULTILINE):
             assert main(shlex.split(line, comments=True)) == 0
     assert ran
+
+
+def test_the_extensions_run_and_the_pmap_loop_is_our_own_step(users_files):
+    for code in re.findall(r"```python\n(.*?)```", (ROOT / "docs/extending.md").read_text(), re.S):
+        exec(code, users_files)
+    assert read_json_lines(Path("runs/unit/metrics.jsonl"))[-1]["loss_length"] > 0
+    clouds, true = (np.concatenate(users_files[name]) for name in ("clouds", "true"))
+    samples = [{"landmarks": c, "rotation": r} for c, r in zip(clouds, true, strict=True)]
+    settings = {"steps": 3, "batch_size": 16, "validation_fraction": 0, "loss": "geodesic"}
+    ours = hpe_jax.train(
+        "gads", samples, "run", init="gads-68", optimizer=users_files["sgd"], **settings
+    )
+    first = users_files["gads"].params
+    assert np.abs(ours.tensors["head.kernel"] - first["head.kernel"]).max() > 1e-4
+    for name, on_devices in users_files["params"].items():
+        np.testing.assert_allclose(on_devices[0], ours.tensors[name], atol=1e-5, err_msg=name)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

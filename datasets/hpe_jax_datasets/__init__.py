@@ -3,6 +3,7 @@
 from hpe_jax_datasets.aflw2000 import Aflw2000
 from hpe_jax_datasets.biwi import Biwi
 from hpe_jax_datasets.builder import HeadPoseBuilder
+from hpe_jax_datasets.coco import Coco
 from hpe_jax_datasets.csv_table import CsvTable
 from hpe_jax_datasets.panoptic import Panoptic
 from hpe_jax_datasets.pictures import Pictures, Scenes
@@ -19,6 +20,7 @@ BUILDERS: dict[str, type[HeadPoseBuilder]] = {
     "csv": CsvTable,
     "rendered": Rendered,
     "scut_head": ScutHead,
+    "coco": Coco,
     "pictures": Pictures,
     "scenes": Scenes,
     "toy": Toy,
@@ -28,6 +30,7 @@ __all__ = [
     "BUILDERS",
     "Aflw2000",
     "Biwi",
+    "Coco",
     "CsvTable",
     "HeadPoseBuilder",
     "Panoptic",

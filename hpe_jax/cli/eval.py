@@ -41,6 +41,8 @@ class Flags:
     """Changes the speed and the memory used, not the result."""
     average_seeds: bool = False
     """Give the mean and its 95% interval for runs that differ only in their seeds."""
+    stress: bool = False
+    """Score models under roll, a mask, darkness, blur, low resolution and box noise too."""
     detect: bool = False
     """Give models the whole pictures and no boxes. A head that is not found is missed."""
     detector: str = DEFAULT_DETECTOR
@@ -97,6 +99,8 @@ def _print(metrics: dict[str, Any]) -> None:
     rows = [(model["model"], model) for model in metrics["models"]]
     if len(rows) > 1 and any(model["missed"] for _, model in rows):
         rows += [(f"{name}, on the samples common to all", model["common"]) for name, model in rows]
+    for model in metrics["models"]:
+        rows += [(f"{model['model']}, {name}", each) for name, each in model["stress"].items()]
     for mean in metrics["seeds"]:
         margins = {metric: high - mean[metric] for metric, (_, high) in mean["intervals"].items()}
         rows += [(mean["model"], mean), ("± of its 95% interval", margins)]

@@ -1,5 +1,6 @@
 """`hpe predict`."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -30,5 +31,7 @@ def main(arguments: Sequence[str]) -> int:
     flags = parse(Flags, "predict", arguments)
     if not flags.inputs:
         raise ValueError("no input given: hpe predict INPUT [INPUT ...] --out poses.csv")
+    # JAX would take three quarters of a GPU's memory at once.
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     tune_process()
     return 1 if predict_files(flags.inputs, flags.out, flags.options) else 0

@@ -1,5 +1,6 @@
 """Grain pipelines. Their element is a whole batch, so that only the pixel work is per sample."""
 
+import signal
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
@@ -91,5 +92,12 @@ def _prefetched(batches: grain.MapDataset, workers: int) -> closing[Any]:
     threads = 1 if workers else 2 if jax.default_backend() == "cpu" else min(loky.cpu_count(), 16)
     stream = batches.to_iter_dataset(grain.ReadOptions(threads, prefetch_buffer_size=2 * threads))
     if workers:
-        stream = stream.mp_prefetch(grain.MultiprocessingOptions(workers, per_worker_buffer_size=2))
+        options = grain.MultiprocessingOptions(workers, per_worker_buffer_size=2)
+        stream = stream.mp_prefetch(options, _outlive_sigterm)
     return closing(iter(stream))
+
+
+def _outlive_sigterm(*_: int) -> None:
+    """A scheduler signals every process of a job, and the run needs batches until it has saved."""
+    # Grain calls this in the worker's main thread.
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)

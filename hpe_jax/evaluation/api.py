@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, get_args
 
@@ -17,6 +18,7 @@ from hpe_jax.evaluation.entries import (
     open_entry,
     score_model,
     score_table,
+    with_stress,
 )
 from hpe_jax.evaluation.paper_tables import latex_table, markdown_table
 from hpe_jax.evaluation.protocols import CROSS_VALIDATION, Split
@@ -45,6 +47,7 @@ def evaluate(
     frame: Frame = "camera",
     batch_size: int = 64,
     average_seeds: bool = False,
+    stress: bool = False,
     detect: bool = False,
     detector: str = DEFAULT_DETECTOR,
     network: nnx.Module | None = None,
@@ -60,6 +63,7 @@ def evaluate(
         frame: What a table's poses are relative to, on data with calibrated cameras.
         batch_size: Changes the speed and the memory used, not the result.
         average_seeds: Give the mean and its interval for runs that differ only in their seeds.
+        stress: Score models under roll, a mask, darkness, blur, low resolution and box noise too.
         detect: Give models the whole pictures and no boxes, so that a head not found is missed.
         detector: What finds them.
         network: An instance of your own architecture, for the folders that hold its weights.
@@ -101,10 +105,14 @@ def evaluate(
     pools = splits[0].protocol.name == CROSS_VALIDATION
     if average_seeds and not seed_groups(trainings, any_fold=pools):
         raise ValueError("--average-seeds does not apply: no two runs differ only in their seeds")
+    if stress and (pools or any(isinstance(entry, Table) for entry in entries)):
+        raise ValueError("--stress does not apply to a table of predictions, or to pooled folds")
     if pools:
         scored, trainings = cross_validated(names, trainings, splits, score)
     else:
         scored = [score(index, splits) for index in range(len(entries))]
+    if stress:
+        scored = [with_stress(one, splits, partial(score, n)) for n, one in enumerate(scored)]
     seeds = seed_groups(trainings, any_fold=pools) if average_seeds else []
     results = Results(splits, scored, seeds)
     if folder:

@@ -50,6 +50,25 @@ def by_interval(results: Results) -> bytes:
     return svg.getvalue()
 
 
+def under_stress(results: Results) -> bytes | None:
+    models = results.metrics["models"]
+    if not (names := list(models[0]["stress"])):
+        return None
+    with _chart(1) as (axis, svg):
+        places, width = np.arange(1 + len(names)), 0.8 / len(models)
+        for index, model in enumerate(models):
+            errors = np.array(
+                [one["geodesic"] for one in (model, *model["stress"].values())], float
+            )
+            bars = axis.bar(
+                places + index * width, errors, width, align="edge", color=colour_of(index)
+            )
+            axis.bar_label(bars, fmt="%.1f")
+        axis.set_xticks(places + 0.4, ["none", *(name.replace("_", " ") for name in names)])
+        axis.set_ylabel("geodesic error (°)")
+    return svg.getvalue()
+
+
 def per_degree(results: Results) -> bytes:
     true = results.angles(results.column("rotation"))[results.common]
     with _chart(3) as (axes, svg):

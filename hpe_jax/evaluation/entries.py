@@ -1,8 +1,8 @@
 """What can be scored: a model, or a table of anyone's predictions."""
 
 import os
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -12,10 +12,11 @@ from flax import nnx
 from hpe_jax.data.landmarks import OWN
 from hpe_jax.data.matching import match_rows
 from hpe_jax.evaluation.located import detected
-from hpe_jax.evaluation.metrics import Errors, summarise
+from hpe_jax.evaluation.metrics import Errors, pose_errors, summarise
 from hpe_jax.evaluation.predict import errors_on, predict, with_inputs
 from hpe_jax.evaluation.protocols import Split, find_protocol
 from hpe_jax.evaluation.selection import Selection
+from hpe_jax.evaluation.stress import STRESSES
 from hpe_jax.inference import Estimator
 from hpe_jax.io.box_tables import boxes_in
 from hpe_jax.io.json_lines import read_json_lines
@@ -43,6 +44,8 @@ class Scored:
     """The metrics of the run that made the model."""
     folds: list[dict[str, Any]] = field(default_factory=list)
     """In cross-validation, the figures of each run."""
+    stress: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """The figures under each stress, if they were asked for."""
 
 
 def open_entry(entry: Scorable, network: nnx.Module | None = None) -> Model | Table:
@@ -108,6 +111,28 @@ def score_model(
         notes.append(f"the model was trained or validated on {seen} of these samples")
     log = [] if is_bundled(name) else read_json_lines(Path(name).expanduser() / RUN_LOG)
     return Scored(name, np.concatenate(predicted), errors_on(splits, predicted), notes, origin, log)
+
+
+def with_stress(
+    scored: Scored, splits: Sequence[Split], score: Callable[[list[Split]], Scored]
+) -> Scored:
+    """Also scored under each stress; `change` is the mean angle to the plain predictions."""
+    if (scored.landmarks or "").startswith("file"):
+        raise ValueError("--stress does not apply to landmarks from files, which cannot follow it")
+    if not all(split.samples.has_pictures for split in splits):
+        raise ValueError("--stress needs pictures, and this data has none")
+    figures = {}
+    for name, stressed in STRESSES.items():
+        harder = [split._replace(samples=stressed(split.samples)) for split in splits]
+        result = score(harder)
+        # In the head's own frame, which a turn of the picture leaves as it is.
+        plain, changed = (
+            np.concatenate([part.samples["rotation"] for part in parts]).mT @ each.predicted
+            for parts, each in ((splits, scored), (harder, result))
+        )
+        change = summarise(pose_errors(changed, plain, frontal=False))["geodesic"]
+        figures[name] = summarise(result.errors) | {"change": change}
+    return replace(scored, stress=figures)
 
 
 def score_table(

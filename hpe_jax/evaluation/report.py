@@ -29,6 +29,7 @@ _CHARTS = (
         "True and predicted angles of up to 100 consecutive samples.",
         charts.along_sequence,
     ),
+    ("Under stress", "The mean error on the same samples, made harder.", charts.under_stress),
     (
         "Error per epoch",
         "From the run's log, on its own validation and watched data.",

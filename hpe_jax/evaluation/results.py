@@ -118,6 +118,7 @@ class Results:
             "landmarks": model.landmarks,
             "notes": model.notes,
             "folds": model.folds,
+            "stress": model.stress,
             "from_front": summarise(_part(errors, self.facing)),
             "from_behind": summarise(_part(errors, ~self.facing)),
             "by_data": [

@@ -2,7 +2,9 @@
 
 import os
 from collections.abc import Iterable, Iterator
-from functools import cached_property
+from dataclasses import replace
+from functools import cached_property, partial
+from itertools import repeat
 from pathlib import Path
 from typing import Any
 
@@ -17,18 +19,22 @@ from hpe_jax.inference.posing.detection import (
     MOST_HEADS,
     Detector,
     OwnDetector,
+    detect_size_for,
     find_heads,
 )
 from hpe_jax.inference.posing.from_landmarks import read_clouds, read_points
-from hpe_jax.inference.posing.refinement import Predictions, read_boxes
+from hpe_jax.inference.posing.refinement import Predictions, crops_round, read_boxes, refine
 from hpe_jax.inference.results import Frame, Head, Poses, heads_of
 from hpe_jax.inference.tracking.tracker import Tracker
+from hpe_jax.io.ahead import work_ahead
 from hpe_jax.io.pictures import as_picture, read_reduced
 from hpe_jax.weights import Model, load_model
 from hpe_jax.weights.folder import DEFAULT_DETECTOR, DEFAULT_MODEL
 from hpe_jax.weights.tensors import Tensors
 
 PathLike = str | os.PathLike[str]
+# While one picture is in the network, others are decoded and cropped.
+_THREADS = 3
 
 
 def load(
@@ -36,7 +42,7 @@ def load(
     network: nnx.Module | None = None,
     *,
     detector: PathLike | OwnDetector = DEFAULT_DETECTOR,
-    detect_size: int = DETECT_SIZE,
+    detect_size: int | None = None,
 ) -> "Estimator":
     """A bundled model by name, or a model or run folder.
 
@@ -45,6 +51,7 @@ def load(
         network: An instance of your own architecture, if the model is one.
         detector: A trained detector, or any function from an RGB array to `(x0, y0, x1, y1)` boxes.
         detect_size: The long side at which pictures are searched. Heads from 12 px there are found.
+            By default it is 384, and up to three times that for a large photo.
     """
     return Estimator(load_model(model, network), detector, detect_size)
 
@@ -59,11 +66,11 @@ class Estimator:
         self,
         model: Model,
         detector: PathLike | OwnDetector = DEFAULT_DETECTOR,
-        detect_size: int = DETECT_SIZE,
+        detect_size: int | None = None,
     ) -> None:
         if not model.kind.gives_poses:
             raise ValueError("this model is a detector and gives no poses: pass it as the detector")
-        if not 96 <= detect_size <= 4096:
+        if detect_size is not None and not 96 <= detect_size <= 4096:
             raise ValueError(f"expected a detect size from 96 to 4096, got {detect_size}")
         self.model, self._given_detector, self._detect_size = model, detector, detect_size
 
@@ -91,7 +98,7 @@ class Estimator:
         pixels, zoom = self._searched(image) if boxes is None else (as_picture(image), 1)
         camera = lens.matrix(zoom * pixels.shape[1], zoom * pixels.shape[0])
         if boxes is None:
-            found = find_heads(self.locator, self.detector, pixels, np.zeros((0, 4)))
+            found = find_heads(self.locator, self._detector_for(zoom * max(pixels.shape)), pixels)
             found = found._replace(box=zoom * found.box, landmarks=zoom * found.landmarks)
             return heads_of(self._posed(found, pixels), camera)
         boxes = _as_boxes(boxes)
@@ -99,11 +106,26 @@ class Estimator:
             raise ValueError("a box lies wholly outside the picture")
         if not len(boxes):
             return []
-        if self.relocates:
+        if self.model.kind.locates:
+            found = read_boxes(self.model, [pixels] * len(boxes), boxes)
+        elif self.relocates:
             found = self._posed(read_boxes(self.locator, [pixels] * len(boxes), boxes), pixels)
         else:
             found = Predictions.of_poses(self._rotations(pixels, boxes), boxes)
         return heads_of(found, camera, boxes)
+
+    def batch(
+        self, images: Iterable[Any], boxes: Iterable[Any] | None = None, **lens: Any
+    ) -> Iterator[list[Head]]:
+        """Each picture's heads, in order, as the call gives them. A few are worked on ahead.
+
+        `boxes` has the boxes of each picture, or None for one in which heads are to be found.
+        """
+        if isinstance(images, str | os.PathLike) or getattr(images, "ndim", None) == 3:
+            raise ValueError("expected several pictures; call the estimator itself for one")
+        pairs = zip(images, repeat(None)) if boxes is None else zip(images, boxes, strict=True)
+        jobs = (partial(self, *pair, **lens) for pair in pairs)
+        return (future.result() for future in work_ahead(jobs, _THREADS))
 
     def track(
         self,
@@ -165,7 +187,11 @@ class Estimator:
                 f"this model reads {config.landmarks.layout.count} landmarks, and the built-in "
                 "landmarker gives 68: give it your own landmarks"
             )
-        return self.model if self.model.kind.locates else load_model(DEFAULT_MODEL)
+        return (
+            self.model
+            if self.model.kind.locates and config.network.finds_heads
+            else load_model(DEFAULT_MODEL)
+        )
 
     @cached_property
     def detector(self) -> Detector | OwnDetector:
@@ -173,20 +199,30 @@ class Estimator:
             return lambda picture: _as_boxes(given(picture))
         if (model := load_model(given)).kind.gives_poses:
             raise ValueError(f"{given}: is not a detector; recipe head-detector trains one")
-        return Detector(model, self._detect_size)
+        return Detector(model, self._detect_size or DETECT_SIZE)
+
+    def _detector_for(self, long_side: int) -> Detector | OwnDetector:
+        if self._detect_size or not isinstance(self.detector, Detector):
+            return self.detector
+        return replace(self.detector, size=detect_size_for(long_side))
 
     def _searched(self, image: Any) -> tuple[np.ndarray, int]:
         """The picture and how many times it was reduced, which makes decoding much quicker."""
         is_ours = self.model is self.locator and isinstance(self.detector, Detector)
         if not (is_ours and isinstance(image, str | os.PathLike)):
             return as_picture(image), 1
-        # The smallest head that the detector finds then has 60 px.
-        return read_reduced(Path(image).expanduser().read_bytes(), image, 5 * self._detect_size)
+        # The smallest head that the detector finds then has 20 px or more.
+        return read_reduced(
+            Path(image).expanduser().read_bytes(), image, 5 * (self._detect_size or DETECT_SIZE)
+        )
 
     def _posed(self, found: Predictions, pixels: np.ndarray) -> Predictions:
         """The located heads with this model's poses."""
         if self.model is self.locator or not len(found.box):
             return found
+        if self.model.kind.locates:
+            crops = crops_round(self.model, found.box, found.rotation)
+            return refine(self.model, [pixels] * len(crops), crops)._replace(score=found.score)
         if self.model.config.landmarks:
             poses = read_clouds(self.model, found.landmarks, pixels).rotation
         else:

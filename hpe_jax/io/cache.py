@@ -8,6 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
+from filelock import FileLock
 
 from hpe_jax.io.atomic import write_atomically
 
@@ -38,6 +39,9 @@ def cached_array(kind: str, key: str | None, make: Callable[[], np.ndarray]) -> 
     path = cache_folder() / kind / f"{digest[:16]}.npy"
     if not path.exists():
         check_writable(path.parent)
-        np.save(content := io.BytesIO(), make())
-        write_atomically(path, content.getvalue())
+        # Jobs that share the cache wait for the first, and then take what it made.
+        with FileLock(f"{path}.lock"):
+            if not path.exists():
+                np.save(content := io.BytesIO(), make())
+                write_atomically(path, content.getvalue())
     return np.load(path)

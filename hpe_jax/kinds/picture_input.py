@@ -60,13 +60,16 @@ class PictureInput:
             np.broadcast_to(255 * np.array(values, np.float32), (1, 1, images.shape[2], 3))
             for values in (self.pixel_mean, self.pixel_std)
         )
-        pixels = images.astype(jnp.float32)
-        if self.brighten:
-            # The fourth power follows the bright parts, so that black borders count for little.
-            level = jnp.square(jnp.square(pixels)).mean((1, 2, 3), keepdims=True) ** 0.25
-            pixels *= _ORDINARY_LEVEL / jnp.clip(level, _ORDINARY_LEVEL / 32, _ORDINARY_LEVEL)
-        return (pixels - mean) / std
+        return ((brightened(images) if self.brighten else images.astype(jnp.float32)) - mean) / std
 
     def metadata(self) -> dict[str, Any]:
         rule = {f"crop_{key}": value for key, value in asdict(self.crop_rule).items()}
         return {"image_size": self.image_size} | rule
+
+
+def brightened(images: Array) -> Array:
+    """(batch, height, width, 3) pictures in 0–255, the dark ones raised to an ordinary exposure."""
+    pixels = images.astype(jnp.float32)
+    # The fourth power follows the bright parts, so that black borders count for little.
+    level = jnp.square(jnp.square(pixels)).mean((1, 2, 3), keepdims=True) ** 0.25
+    return pixels * (_ORDINARY_LEVEL / jnp.clip(level, _ORDINARY_LEVEL / 32, _ORDINARY_LEVEL))

@@ -38,6 +38,8 @@ class CompactConfig:
     """The same where the face shows, and the crop is centred nearer to it; by default no closer."""
     views: Annotated[int, Meta(ge=1, le=2)] = 2
     """Crops read of a head once it is located. The second is mirrored, and averaged in."""
+    finds_heads: bool = True
+    """It checks the detector's boxes and follows heads. Otherwise compact360 does that for it."""
 
     def squares(self, boxes: np.ndarray, poses: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
         """The centres and sides of the crops that it reads best, for heads in these boxes."""

@@ -21,16 +21,19 @@ from hpe_jax.training.own_parts import OwnParts
 from hpe_jax.training.plan import Plan
 from hpe_jax.training.preemption import watch_for_preemption
 from hpe_jax.training.step import compile_steps, first_state, is_finite
+from hpe_jax.training.timing import DataWaits, Profile
 from hpe_jax.weights import Model
 from hpe_jax.weights.folder import RUN_MODEL
 
+PREEMPTED = 75
+"""The exit status of a run that was told to stop: `EX_TEMPFAIL`, for a job to be tried again."""
 _UNSAVED_SECONDS = 300
 
 
 def run_steps(plan: Plan, first: Model, run: Path, checkpoints: Checkpoints, own: OwnParts) -> None:
     """Train from the newest checkpoint, or else from the weights of `first`, to the last step.
 
-    On SIGTERM it saves and raises `SystemExit(0)`.
+    On SIGTERM it saves and raises `SystemExit(PREEMPTED)`.
     """
     recipe, batches = plan.recipe, plan.batches(first.config)
     rate = jax.jit(recipe.optimizer.rate(plan.steps, plan.steps_per_epoch))
@@ -45,17 +48,21 @@ def run_steps(plan: Plan, first: Model, run: Path, checkpoints: Checkpoints, own
     train_steps = compile_steps(recipe, first, optimizer, own.loss or recipe.fitting.loss)
 
     losses: list[Arrays] = []
+    waits = DataWaits()
     with (
         watch_for_preemption() as is_preempted,
         closing(Log(run, saved, own.callbacks)) as log,
         batches.between(saved, plan.steps, recipe.running.workers) as blocks,
         progress_bar() as bar,
+        Profile(run, saved, recipe.running.profile) as profile,
     ):
         task = bar.add_task("Training", total=plan.steps, completed=saved)
         logged, clock, saved_at = saved, time.monotonic(), time.monotonic()
-        for block, start, step in _stretches(plan, blocks, saved, batches.block_steps):
+        for block, start, step in _stretches(plan, waits.timed(blocks), saved, batches.block_steps):
+            profile.before(start, state)
             state, loss = train_steps(state, block, step - start)
             losses.append(loss)
+            waits.pending = loss
             bar.update(task, completed=step)
             due = plan.due(step)
             leaving = is_preempted(range(start + 1, step + 1)) and step < plan.steps
@@ -69,6 +76,7 @@ def run_steps(plan: Plan, first: Model, run: Path, checkpoints: Checkpoints, own
             row = {name: float(total) / (step - logged) for name, total in sums.items()}
             seconds = time.monotonic() - clock
             row["samples_per_second"] = (step - logged) * batches.batch_size / seconds
+            row["data_wait"] = waits.take() / seconds
             row["epoch"] = step / plan.steps_per_epoch
             if not own.optimizer:
                 row["learning_rate"] = float(rate(step - 1))
@@ -93,7 +101,7 @@ def run_steps(plan: Plan, first: Model, run: Path, checkpoints: Checkpoints, own
                 note(_summary(step, plan.steps, row))
             if leaving:
                 note(f"{run}: told to stop, and saved; the same command resumes")
-                raise SystemExit(0)
+                raise SystemExit(PREEMPTED)
             losses, logged, clock = [], step, time.monotonic()
 
 

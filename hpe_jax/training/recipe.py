@@ -55,6 +55,8 @@ class Running:
     """Steps between checkpoints. A single host also saves at the first log after five minutes."""
     workers: Whole = 0
     """Processes that load batches. At 0, threads do."""
+    profile: bool = False
+    """Write a JAX trace of ten steps, after the first five, into RUN/tensorboard."""
 
 
 @dataclass(frozen=True)
@@ -106,7 +108,9 @@ class Recipe:
     def as_first_defined(self, defaults: dict[str, Any]) -> Self:
         """With the settings that it had in an earlier release. One that is new since is off."""
         off = {f.name: f.default for section in self.sections().values() for f in fields(section)}
-        return self.replace(**{k: defaults.get(k, off[k]) for k in off if k != "class_name"})
+        # How a run was logged and loaded is no part of it.
+        kept = {"class_name", *asdict(self.running)}
+        return self.replace(**{k: defaults.get(k, off[k]) for k in off if k not in kept})
 
     def replace(self, **changes: Any) -> Self:
         """This recipe with some settings changed, and all of them checked."""

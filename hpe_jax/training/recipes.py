@@ -52,7 +52,7 @@ _BUNDLED = _GADS.replace(
 )
 _LARGE360 = Recipe(
     "large360",
-    CompactConfig("dinov2-small", stages=10, face_crop=0.92),
+    CompactConfig("dinov2-small", stages=10, face_crop=0.92, finds_heads=False),
     PictureInput(image_size=112, crop_scale=2.0, brighten=True),
     GeometricAugmentation(rotate=0.8, rotate_deg=20, zoom=0.1, shift=0.05),
     PhotometricAugmentation(
@@ -102,6 +102,7 @@ RECIPES = {
             backbone="resnet18-blur",
             stages=3,
             views=1,
+            finds_heads=True,
             image_size=88,
             loose=0.22,
             stray=0.03,
@@ -116,7 +117,7 @@ RECIPES = {
             "head-detector",
             DetectorConfig(),
             PictureInput(image_size=80),
-            GeometricAugmentation(rotate=0.3, rotate_deg=40, zoom=0.1, shift=0.35),
+            GeometricAugmentation(rotate=0.35, rotate_deg=180, zoom=0.1, shift=0.35),
             PhotometricAugmentation(
                 occlusion=0,
                 blur=0.15,
@@ -126,7 +127,8 @@ RECIPES = {
                 grey=0.2,
                 grain=0.3,
             ),
-            optimizer=Optimizer(5e-3, "one-cycle", warmup=0.05, weight_decay=0.05),
+            occluders=OccluderAugmentation(masks=0.2, sunglasses=0.12, hands=0.08),
+            optimizer=Optimizer(5e-3, "one-cycle", clip_norm=5, warmup=0.05, weight_decay=0.05),
             fitting=Fitting(pretrained="none", steps=6500, batch_size=64, validation_fraction=0),
         ),
         replace(_BUNDLED, name="gads-68").replace(

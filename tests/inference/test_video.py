@@ -4,8 +4,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from fakes import SAMPLE, SAMPLE_YAWS, pose, write_video
+from fakes import SAMPLE, SAMPLE_CENTRES, SAMPLE_YAWS, pose, write_video
 from numpy.testing import assert_allclose
+from scipy.spatial.transform import Rotation
 
 import hpe_jax
 from hpe_jax import rotations
@@ -65,6 +66,45 @@ def test_smoothing_halves_jitter_and_lags_little_at_any_frame_rate(rate):
 
     assert errors(180 + 0 * times) < 0.5 * apart(noise, np.eye(3)).mean()
     assert errors(90 * times) < 3
+
+
+@pytest.mark.parametrize("hertz", [1, 2, 4])
+def test_smoothing_keeps_a_small_nod_and_lags_under_a_frame(hertz):
+    times, rng = np.arange(150) / 30, np.random.default_rng(0)
+    phases = 2 * np.pi * hertz * times
+    turns = np.outer(3 * np.sin(phases), (1, 0, 0)) + rng.normal(0, 0.4, (150, 3))
+    smoothed = [*map(Smoother(), times, Rotation.from_rotvec(turns, degrees=True).as_matrix())]
+    nods = Rotation.from_matrix(smoothed).as_rotvec(degrees=True)[30:, 0]
+    wave = 2j * np.mean(nods * np.exp(-1j * phases[30:]))
+    assert abs(wave) > 0.9 * 3 and abs(np.angle(wave)) < phases[1]
+
+
+def scene_with(*heads):
+    """The sample picture's heads, by their index and x, before a backdrop; later ones in front."""
+    picture = as_picture(SAMPLE)
+    frame = np.linspace(40, 220, 720).astype(np.uint8)[:, None] * np.ones((300, 1, 3), np.uint8)
+    is_head = np.hypot(*np.indices((200, 200)) - 100) < 100
+    for index, x in heads:
+        head = picture[100:300, SAMPLE_CENTRES[index][0] - 100 :][:, :200]
+        frame[50:250, x - 100 : x + 100][is_head] = head[is_head]
+    return frame
+
+
+def numbers_from_the_left(frames):
+    results = hpe_jax.load().track((n / 25, frame) for n, frame in enumerate(frames))
+    return [[h.track for h in sorted(f.heads, key=lambda h: h.box[0])] for f in results]
+
+
+def test_heads_that_cross_keep_their_numbers():
+    numbers = numbers_from_the_left(scene_with((0, x), (1, 720 - x)) for x in range(120, 601, 12))
+    assert len(numbers[0]) == 2 and numbers[-1] == numbers[0][::-1]
+
+
+def test_a_second_out_of_sight_keeps_the_number_and_another_person_or_a_cut_does_not():
+    one, other = scene_with((0, 360)), scene_with((1, 360))
+    cut = np.where((other == scene_with()).all(-1, keepdims=True), 255 - other, other)
+    numbers = numbers_from_the_left([one] * 2 + [scene_with()] * 25 + [one, other, other, cut])
+    assert numbers == [[0]] * 2 + [[]] * 25 + [[0], [1], [1], [2]]
 
 
 @pytest.mark.parametrize("turn_deg", [0, 90, -90, 180])

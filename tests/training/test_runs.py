@@ -4,6 +4,7 @@ import signal
 import subprocess
 import sys
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -13,12 +14,14 @@ from fakes import TINY, TinyNet
 from numpy.testing import assert_allclose, assert_array_equal
 
 import hpe_jax
+from hpe_jax.data.sources import open_dataset
 from hpe_jax.io.json_lines import read_json_lines
 from hpe_jax.training.run_folder import locked
 from hpe_jax.weights import load_model
 from hpe_jax.weights.tensors import tensors_of
 
 SETTINGS = TINY | {"steps": 90, "log_every": 5, "checkpoint_every": 10, "validate_every": 15}
+TIMINGS = ("samples_per_second", "data_wait")
 
 
 def train(out, data="toy", **changes):
@@ -35,9 +38,7 @@ def start(out, devices=2, **changes):
 
 def log_of(run):
     rows = read_json_lines(run / "metrics.jsonl")
-    return [
-        {key: value for key, value in row.items() if key != "samples_per_second"} for row in rows
-    ]
+    return [{key: value for key, value in row.items() if key not in TIMINGS} for row in rows]
 
 
 def assert_same_weights(a, b):
@@ -113,6 +114,14 @@ def test_a_slow_run_saves_by_the_clock(tmp_path, monkeypatch):
     monkeypatch.setattr("hpe_jax.training.loop._UNSAVED_SECONDS", 0)
     train(tmp_path, steps=7, checkpoint_every=500)
     assert sorted(path.name for path in (tmp_path / "checkpoints").iterdir()) == ["5", "7"]
+
+
+def test_slow_data_shows_in_the_log_and_a_trace_is_written(tmp_path):
+    toy = open_dataset("toy")
+    slow = replace(toy, read_picture=lambda row: time.sleep(0.02) or toy.read_picture(row))
+    train(tmp_path, slow, steps=15, validation_fraction=0, profile=True)
+    assert 0.4 < read_json_lines(tmp_path / "metrics.jsonl")[-1]["data_wait"] <= 1
+    assert any((tmp_path / "tensorboard").rglob("*.xplane.pb"))
 
 
 def test_two_runs_cannot_share_a_folder(tmp_path):

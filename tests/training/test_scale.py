@@ -38,7 +38,7 @@ def start():
             flags = [*joining.split(), "--process-id", host] if hosts > 1 else []
             command = [sys.executable, ROOT / script, *arguments, *flags]
             env = os.environ | {"JAX_NUM_CPU_DEVICES": str(devices)}
-            started.append(subprocess.Popen(list(map(str, command)), env=env))
+            started.append(subprocess.Popen(list(map(str, command)), env=env, process_group=0))
         return started[-hosts:]
 
     yield start
@@ -71,10 +71,11 @@ def unbroken(tmp_path_factory):
 
 def test_sigterm_saves_and_the_run_ends_as_an_unbroken_one(start, unbroken, tmp_path):
     arguments = [*TRAIN, "--out", tmp_path, "--checkpoint-every", 10**6]
-    (process,) = start(*arguments, "--log-every", 1)
+    (process,) = start(*arguments, "--log-every", 1, "--workers", 1)
     wait_for_step(tmp_path, 120, [process])
-    process.terminate()
-    assert statuses([process]) == [0]
+    # As a scheduler does, to the workers too.
+    os.killpg(process.pid, signal.SIGTERM)
+    assert statuses([process]) == [75]
     (checkpoint,) = (tmp_path / "checkpoints").iterdir()
     assert int(checkpoint.name) == max(losses(tmp_path)) < STEPS
     assert statuses(start(*arguments)) == [0]
@@ -99,7 +100,7 @@ def test_two_hosts_survive_a_kill_and_a_pre_emption_and_resume_on_four_devices(
     hosts = start(*arguments, "--checkpoint-every", 10, hosts=2)
     wait_for_step(tmp_path, reached + 10, hosts)
     hosts[1].terminate()
-    assert statuses(hosts) == [0, 0]
+    assert statuses(hosts) == [75, 75]
     assert (
         max(int(path.name) for path in (tmp_path / "checkpoints").iterdir())
         == max(losses(tmp_path))

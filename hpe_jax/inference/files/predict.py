@@ -22,7 +22,6 @@ from hpe_jax.inference.files.given_boxes import Boxes, ByFrame, given_boxes
 from hpe_jax.inference.files.inputs import Input, Kind, expand, label_of
 from hpe_jax.inference.files.landmark_poses import pose_rows
 from hpe_jax.inference.files.video_frames import video_frames
-from hpe_jax.inference.posing.detection import DETECT_SIZE
 from hpe_jax.inference.results import Frame, Head
 from hpe_jax.io.ahead import work_ahead
 from hpe_jax.io.atomic import check_ours, check_outputs, write_atomically
@@ -55,7 +54,7 @@ class Options:
     """Take every so many frames."""
     detector: str = DEFAULT_DETECTOR
     """A run of the recipe head-detector."""
-    detect_size: int = DETECT_SIZE
+    detect_size: int | None = None
     """The long side at which pictures are searched. Heads from 12 px there are found."""
     fov: float | None = None
     """The horizontal field of view in degrees, for poses in the camera's frame, and positions."""

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 import cv2
 import jax
@@ -10,6 +11,7 @@ import numpy as np
 
 from hpe_jax.geometry.boxes import iou, is_within, non_maximum_suppression, size_of, square_at
 from hpe_jax.inference.posing.refinement import Predictions, crops_round, read_boxes, refine
+from hpe_jax.kinds.picture_input import brightened
 from hpe_jax.models.detector import LARGEST, SMALLEST, HeadDetector
 from hpe_jax.weights import Model, ModelConfig
 from hpe_jax.weights.model import prediction_of
@@ -26,25 +28,26 @@ _STEP = 3
 # Pictures are padded to these shares of their long side, so that few shapes are compiled.
 _ASPECTS = (7 / 12, 3 / 4, 1)
 _BORDER = 8
+_NO_BOXES = np.zeros((0, 4))
 
 OwnDetector = Callable[[np.ndarray], np.ndarray]
 
 
+@dataclass(frozen=True)
 class Detector:
     """Looks at a picture scaled to a long side of `size`, and at smaller copies of that."""
 
-    def __init__(
-        self, model: Model, size: int = DETECT_SIZE, least_score: float = _FINDS[0]
-    ) -> None:
-        self._model, self._size, self._least_score = model, size, least_score
+    model: Model
+    size: int = DETECT_SIZE
+    least_score: float = _FINDS[0]
 
     def __call__(self, picture: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Head boxes and their scores, the surest first."""
-        copies, zooms, borders = zip(*_pyramid(picture, self._size), strict=True)
+        copies, zooms, borders = zip(*_pyramid(picture, self.size), strict=True)
         boxes, scores = [], []
-        tables = self._model.run(_finds, copies)
+        tables = self.model.run(_finds, copies)
         for table, zoom, border in zip(map(np.asarray, tables), zooms, borders, strict=True):
-            table = table[table[:, 0] > self._least_score]
+            table = table[table[:, 0] > self.least_score]
             boxes.append((square_at(table[:, 1:3], table[:, 3:]) - border) / zoom)
             scores.append(table[:, 0])
         box, score = np.concatenate(boxes), np.concatenate(scores)
@@ -54,16 +57,25 @@ class Detector:
         return box[order], score[order]
 
 
+def detect_size_for(long_side: int) -> int:
+    """A size at which heads of 48 px are found in a photo, unless it is over 4,608 px long."""
+    return DETECT_SIZE * min(math.ceil(long_side * SMALLEST / 48 / DETECT_SIZE), 3)
+
+
 def find_heads(
-    model: Model, detector: Detector | OwnDetector, picture: np.ndarray, known: np.ndarray
+    model: Model,
+    detector: Detector | OwnDetector,
+    picture: np.ndarray,
+    known: np.ndarray = _NO_BOXES,
 ) -> Predictions:
     """The heads that both networks believe in, apart from those in the `known` head boxes."""
     if isinstance(detector, Detector):
         boxes, finds = detector(picture)
     else:
         finds = np.ones(len(boxes := detector(picture)))
-    if len(boxes) > MOST_HEADS:
-        raise ValueError(f"shows {len(boxes)} heads, and the limit is {MOST_HEADS}")
+    # Some candidates are no heads, but never so many.
+    if len(boxes) > 2 * MOST_HEADS:
+        raise ValueError(f"shows about {len(boxes)} heads, and the limit is {MOST_HEADS}")
     is_new = (iou(boxes[:, None], known) < 0.3).all(1)
     boxes, finds = boxes[is_new], finds[is_new]
     if not len(boxes):
@@ -76,6 +88,8 @@ def find_heads(
     heads = heads.take(heads.score > np.interp(finds, _FINDS, _LEAST_SCORES))
     # Two boxes can lead to one head.
     kept = non_maximum_suppression(np.concatenate([known, heads.box]), SAME_HEAD)[len(known) :]
+    if (count := len(known) + kept.sum()) > MOST_HEADS:
+        raise ValueError(f"shows {count} heads, and the limit is {MOST_HEADS}")
     return heads.take(kept)
 
 
@@ -85,7 +99,7 @@ def _finds(
     """For each copy, the score, centre and side of every cell."""
     tables = []
     for copy in copies:
-        found = prediction_of(config, network, {"images": copy[None]})
+        found = prediction_of(config, network, {"images": brightened(copy[None])})
         columns = [found["score"][..., None], found["centre"], found["side"][..., None]]
         tables.append(jnp.concatenate(columns, -1).reshape(-1, 4))
     return tables

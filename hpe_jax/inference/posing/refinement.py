@@ -135,7 +135,7 @@ def refine(
         best = crops_round(model, heads.box, heads.rotation)
         goes_on = heads.score >= least_score
         if quick or number:
-            goes_on &= _misplacement(transforms, best, model.image_size) > 1
+            goes_on &= misplacement(transforms, best, model.image_size) > 1
         if not goes_on.any():
             break
         rows, transforms = rows[goes_on], best[goes_on]
@@ -182,11 +182,12 @@ def _between(a: jax.Array, b: jax.Array, share: jax.Array) -> tuple[jax.Array, j
     return rotations.slerp(a, b, share), rotations.geodesic_distance(a, b)
 
 
-def _misplacement(crops: np.ndarray, best: np.ndarray, size: int) -> np.ndarray:
+def misplacement(crops: np.ndarray, best: np.ndarray, size: int) -> np.ndarray:
     """How far crops are from the best ones, mirrored or not, in multiples of what is tolerated."""
     change = best[..., :2] @ np.linalg.inv(crops[..., :2])
+    down = change[..., 1, 0], change[..., 1, 1]
     middle = change @ (size / 2 - crops[..., 2:]) + best[..., 2:]
     shift = np.abs(middle[..., 0] / size - 0.5).max(-1) / _SHIFT
-    zoom = np.abs(np.log(np.hypot(change[:, 1, 0], change[:, 1, 1]))) / _ZOOM
-    turn = np.abs(np.degrees(np.arctan2(change[:, 1, 0], change[:, 1, 1]))) / LEAN_DEG
+    zoom = np.abs(np.log(np.hypot(*down))) / _ZOOM
+    turn = np.abs(np.degrees(np.arctan2(*down))) / LEAN_DEG
     return np.max([shift, zoom, turn], 0)

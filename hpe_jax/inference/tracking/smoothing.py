@@ -1,37 +1,56 @@
-"""The 1€ filter (Casiez, Roussel and Vogel 2012), on rotations."""
+"""A filter on rotations that takes out jitter and leaves movement."""
 
 import math
+from collections import deque
 
 import numpy as np
 from cv2 import Rodrigues
 
-# The cut-off for a still head, what each radian a second adds to it, and that of the speed.
-_STILL_HZ, _HZ_PER_SPEED, _SPEED_HZ = 0.4, 3.0, 1.0
-# Slower turns than this, in radians a second, are taken for jitter.
-_JITTER_SPEED = 0.1
+# The cut-off for a still head.
+_STILL_HZ = 0.3
+# Jitter is measured, but never taken to be more than this deviation about one axis.
+_MOST_JITTER = math.radians(0.6)
+# A difference whose mean square is under this many times the jitter's is no movement.
+_JITTER_MARGIN = 2.0
+# The third difference of the turns between frames. It passes noise, and little of any movement
+# that a head can make.
+_HIGH_PASS = np.array([1, -3, 3, -1]) / math.sqrt(70)
+# The weight of the newest frame in the means of the jitter and of the difference.
+_JITTER_SHARE, _DIFFERENCE_SHARE = 0.04, 0.15
 
 
 class Smoother:
-    """A low-pass filter for one track. It opens as the head turns faster, so it lags little."""
+    """For one track. About each axis it follows the measured pose by the share of their difference
+    that jitter does not explain, as a Wiener filter does.
+    """
 
     def __init__(self) -> None:
         self._last: tuple[float, np.ndarray, np.ndarray] | None = None
-        self._velocity = np.zeros((3, 1))
+        self._turns: deque[np.ndarray] = deque(maxlen=len(_HIGH_PASS))
+        self._jitter, self._difference, self._count = np.zeros(3), np.zeros(3), 0
 
     def __call__(self, time: float, rotation: np.ndarray) -> np.ndarray:
         """The smoothed pose, given the measured one at `time` seconds."""
         smoothed = rotation = rotation.astype(float)
         if self._last:
             before, measured, smoothed = self._last
-            elapsed = max(time - before, 1e-3)
-            velocity = Rodrigues(rotation @ measured.T)[0] / elapsed
-            self._velocity += _share(_SPEED_HZ, elapsed) * (velocity - self._velocity)
-            speed = max(float(np.linalg.norm(self._velocity)) - _JITTER_SPEED, 0)
-            share = _share(_STILL_HZ + _HZ_PER_SPEED * speed, elapsed)
-            smoothed = Rodrigues(share * Rodrigues(rotation @ smoothed.T)[0])[0] @ smoothed
+            self._measure_jitter(Rodrigues(rotation @ measured.T)[0].ravel())
+            difference = Rodrigues(rotation @ smoothed.T)[0].ravel()
+            # Capped, so that the filter closes as soon after a quick turn as after a slow one.
+            square = np.minimum(difference**2, 50 * _JITTER_MARGIN * self._jitter + 1e-12)
+            self._difference += _DIFFERENCE_SHARE * (square - self._difference)
+            least = -math.expm1(-2 * math.pi * _STILL_HZ * max(time - before, 1e-3))
+            share = np.maximum(
+                1 - _JITTER_MARGIN * self._jitter / (self._difference + 1e-18), least
+            )
+            smoothed = Rodrigues(share * difference)[0] @ smoothed
         self._last = time, rotation, smoothed
         return smoothed
 
-
-def _share(cutoff_hz: float, elapsed: float) -> float:
-    return -math.expm1(-2 * math.pi * cutoff_hz * elapsed)
+    def _measure_jitter(self, turn: np.ndarray) -> None:
+        self._turns.append(turn)
+        if len(self._turns) == len(_HIGH_PASS):
+            self._count += 1
+            square = np.minimum((_HIGH_PASS @ np.array(self._turns)) ** 2, (3 * _MOST_JITTER) ** 2)
+            self._jitter += max(_JITTER_SHARE, 1 / self._count) * (square - self._jitter)
+            self._jitter = np.minimum(self._jitter, _MOST_JITTER**2)

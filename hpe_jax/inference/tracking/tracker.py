@@ -1,4 +1,4 @@
-"""Following heads from frame to frame by the pose model's own re-crop."""
+"""Following heads from frame to frame by the pose model's own re-crop, and numbering them."""
 
 import itertools
 import math
@@ -6,16 +6,22 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from hpe_jax.geometry.boxes import centre_of, non_maximum_suppression, size_of
+from hpe_jax.geometry.boxes import centre_of, iou, non_maximum_suppression, size_of
 from hpe_jax.inference.posing.detection import SAME_HEAD, Detector, OwnDetector, find_heads
-from hpe_jax.inference.posing.refinement import Predictions, crops_round, refine
+from hpe_jax.inference.posing.refinement import Predictions, crops_round, misplacement, refine
+from hpe_jax.inference.tracking.appearance import Look, is_same_scene, scene_of
 from hpe_jax.inference.tracking.smoothing import Smoother
 from hpe_jax.weights import Model
 
 _DETECT_EVERY_SECONDS = 0.25
-# A head that was lost gets its number back if it is found this soon, within two heads of its place.
+# A head that was lost gets its number back if it is found this soon.
 _MEMORY_SECONDS = 1.5
+# It must be within so many heads of where it was heading, and so many more for each second.
+_REACH, _REACH_A_SECOND = 0.7, 2.0
 _LEAST_SCORE, _SURE_SCORE = 0.5, 0.97
+# A crop stays where it is up to this misplacement, so that a still head is read the same each time.
+_STEADY = 0.4
+_VELOCITY_SECONDS = 0.15
 
 
 @dataclass
@@ -23,52 +29,101 @@ class Track:
     number: int
     box: np.ndarray
     seen_at: float
+    look: Look
+    scene: np.ndarray
+    velocity: np.ndarray = field(default_factory=lambda: np.zeros(2))
+    """In pixels a second."""
+    crop: np.ndarray | None = None
     smoother: Smoother = field(default_factory=Smoother)
+
+    def box_at(self, time: float) -> np.ndarray:
+        return self.box + np.tile(self.velocity, 2) * (time - self.seen_at)
+
+    def cost(self, time: float, box: np.ndarray, look: Look, scene: np.ndarray) -> float:
+        """Of taking a head for this one; infinite if it cannot be."""
+        # It may have gone on, or have stopped.
+        gaps = np.linalg.norm(centre_of(np.stack([self.box_at(time), self.box]) - box), axis=-1)
+        reach = (_REACH + _REACH_A_SECOND * (time - self.seen_at)) * size_of(self.box).max()
+        if gaps.min() > reach or not is_same_scene(self.scene, scene):
+            return math.inf
+        unlike = self.look.distance(look)
+        return gaps[0] / reach + unlike if unlike < 1 + time - self.seen_at else math.inf
+
+    def move_to(self, time: float, box: np.ndarray) -> None:
+        elapsed = max(time - self.seen_at, 1e-3)
+        velocity = centre_of(box - self.box) / elapsed
+        self.velocity += -math.expm1(-elapsed / _VELOCITY_SECONDS) * (velocity - self.velocity)
+        self.box, self.seen_at = box, time
 
 
 class Tracker:
     def __init__(self, model: Model, detector: Detector | OwnDetector) -> None:
         self._model, self._detector = model, detector
         self._heads, self._numbers = Predictions.none(), itertools.count()
-        self._tracks: list[Track] = []
-        self._lost: list[Track] = []
+        self._shown: list[Track] = []
+        self._known: list[Track] = []
         self._detected_at = -math.inf
 
     def update(self, time: float, picture: np.ndarray) -> tuple[Predictions, list[Track]]:
         """The heads in the next frame, each with its track."""
-        heads, tracks = self._heads, self._tracks
-        if tracks:
-            crops = crops_round(self._model, heads.box, heads.rotation)
-            heads = refine(
-                self._model,
-                [picture] * len(tracks),
-                crops,
-                quick=True,
-                least_score=_LEAST_SCORE / 2,
-            )
-            kept = (heads.score > _LEAST_SCORE) & ~is_clothing(heads)
-            # Where two tracks have run together, the older one goes on.
-            kept[kept] = non_maximum_suppression(heads.box[kept], SAME_HEAD)
-            self._lost += itertools.compress(tracks, ~kept)
-            heads, tracks = heads.take(kept), list(itertools.compress(tracks, kept))
-        self._lost = [track for track in self._lost if time - track.seen_at < _MEMORY_SECONDS]
+        scene, before = scene_of(picture), len(self._shown)
+        is_cut = before and not is_same_scene(self._shown[0].scene, scene)
+        heads = self._followed(time, picture) if before and not is_cut else Predictions.none()
         is_due = time - self._detected_at >= _DETECT_EVERY_SECONDS
-        if is_due or not tracks or len(tracks) < len(self._tracks):
+        if is_due or len(heads.box) < max(before, 1):
             new = find_heads(self._model, self._detector, picture, heads.box)
             new, self._detected_at = _without_known(new, heads), time
-            new = new.take(~is_clothing(heads.joined(new))[len(tracks) :])
-            heads = heads.joined(new)
-            tracks = tracks + [self._track_at(box, time) for box in new.box]
-        for track, box in zip(tracks, heads.box, strict=True):
-            track.box, track.seen_at = box, time
-        self._heads, self._tracks = heads, tracks
-        return heads, tracks
+            heads = heads.joined(new.take(~is_clothing(heads.joined(new))[len(heads.box) :]))
+        tracks = self._identified(time, picture, scene, heads)
+        order = np.argsort([track.number for track in tracks]).astype(int)
+        self._heads, self._shown = heads.take(order), [tracks[row] for row in order]
+        return self._heads, self._shown
 
-    def _track_at(self, box: np.ndarray, time: float) -> Track:
-        gaps = [np.abs(centre_of(track.box) - centre_of(box)).max() for track in self._lost]
-        if gaps and min(gaps) < 2 * size_of(box).max():
-            return self._lost.pop(int(np.argmin(gaps)))
-        return Track(next(self._numbers), box, time)
+    def _followed(self, time: float, picture: np.ndarray) -> Predictions:
+        """The last frame's heads, each read from a crop round where it should be by now."""
+        model, tracks = self._model, self._shown
+        crops = crops_round(model, np.array([t.box_at(time) for t in tracks]), self._heads.rotation)
+        for track, crop in zip(tracks, crops, strict=True):
+            if track.crop is None or misplacement(track.crop, crop, model.image_size) > _STEADY:
+                track.crop = crop
+        crops = np.array([track.crop for track in tracks])
+        pictures = [picture] * len(tracks)
+        heads = refine(model, pictures, crops, quick=True, least_score=_LEAST_SCORE / 2)
+        kept = (heads.score > _LEAST_SCORE) & ~is_clothing(heads)
+        kept[kept] = non_maximum_suppression(heads.box[kept], SAME_HEAD)
+        return heads.take(kept)
+
+    def _identified(
+        self, time: float, picture: np.ndarray, scene: np.ndarray, heads: Predictions
+    ) -> list[Track]:
+        """Each head's track: by the cheapest assignment to those remembered, or a new one."""
+        # Imported here because it is slow to load.
+        from scipy.optimize import linear_sum_assignment
+
+        known = [track for track in self._known if time - track.seen_at < _MEMORY_SECONDS]
+        seen = [
+            (box, Look.of(picture, box, f))
+            for box, f in zip(heads.box, heads.features, strict=True)
+        ]
+        costs = np.reshape(
+            [track.cost(time, *head, scene) for head in seen for track in known],
+            (len(seen), len(known)),
+        )
+        matches = dict(zip(*linear_sum_assignment(costs.clip(max=1e3)), strict=True))
+        expected, tracks = np.reshape([track.box_at(time) for track in known], (-1, 4)), []
+        for row, (box, look) in enumerate(seen):
+            if row in matches and costs[row, matches[row]] < math.inf:
+                track = known[matches[row]]
+                # Where heads overlap, a crop shows parts of both.
+                if (np.delete(iou(box, expected), matches[row]) < 0.1).all():
+                    track.look = look
+                track.move_to(time, box)
+                track.scene = scene
+            else:
+                known.append(track := Track(next(self._numbers), box, time, look, scene))
+            tracks.append(track)
+        self._known = known
+        return tracks
 
 
 def is_clothing(heads: Predictions) -> np.ndarray:
