@@ -50,7 +50,7 @@ def test_a_model_with_two_inputs(tmp_path):
 
 
 def test_a_file_that_disagrees_with_jax_is_not_written(tmp_path, monkeypatch):
-    monkeypatch.setattr(export, "_plain_matrix", lambda six: rotations.sixd_to_matrix(six).mT)
+    monkeypatch.setattr(export, "_plain_matrix", lambda six, _: rotations.sixd_to_matrix(six).mT)
     with pytest.raises(ValueError, match="was not written"):
         export.export_onnx("gads-68", tmp_path / "m.onnx")
     assert not list(tmp_path.iterdir())

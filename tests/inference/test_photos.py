@@ -11,8 +11,9 @@ from PIL import Image
 import hpe_jax
 from hpe_jax import rotations
 from hpe_jax.geometry.boxes import box_of, centre_of, iou, non_maximum_suppression, square_at
-from hpe_jax.inference.posing.batching import LANDMARK_BATCHES, PICTURE_BATCHES, in_batches
+from hpe_jax.inference.posing.batching import LANDMARK_BATCHES, in_batches
 from hpe_jax.io.pictures import as_picture
+from hpe_jax.weights import Model
 
 PORTRAIT = matplotlib.cbook.get_sample_data("grace_hopper.jpg", asfileobj=False)
 
@@ -36,6 +37,24 @@ def test_heads_are_found_from_the_front_the_side_and_behind(estimator):
     assert_allclose([centre_of(np.array(head.box)) for head in heads], SAMPLE_CENTRES, atol=15)
     assert all(0.5 < head.score <= 1 and 0 < head.error_deg < 30 for head in heads)
     assert all(head.landmarks.shape == (68, 3) for head in heads)
+
+
+def test_a_batch_gives_what_single_calls_give(estimator):
+    boxes = [[(110, 110, 290, 290)], None]
+    given, found = estimator.batch(iter([SAMPLE, PORTRAIT]), boxes)
+    assert_allclose(given[0].rotation, estimator(SAMPLE, boxes[0])[0].rotation, atol=1e-6)
+    assert_allclose(found[0].box, estimator(PORTRAIT)[0].box, atol=1e-3)
+    with pytest.raises(ValueError, match="several pictures"):
+        estimator.batch(SAMPLE)
+
+
+def test_a_small_head_in_a_large_photo_is_found(estimator):
+    photo = np.full((2000, 3000, 3), 90, np.uint8)
+    photo[900:1020, 1400:1502] = cv2.resize(
+        as_picture(PORTRAIT), (102, 120), interpolation=cv2.INTER_AREA
+    )
+    (head,) = estimator(photo)
+    assert head.box[2] - head.box[0] < 3000 / 32
 
 
 def test_a_blank_or_tiny_picture_has_no_head(estimator):
@@ -145,7 +164,7 @@ def test_the_mesh_model_says_that_it_cannot():
         hpe_jax.load("gads-mesh")(SAMPLE)
 
 
-@given(st.integers(1, 5000), st.sampled_from([PICTURE_BATCHES, LANDMARK_BATCHES]))
+@given(st.integers(1, 5000), st.sampled_from([Model.batch_sizes, LANDMARK_BATCHES]))
 def test_batches_cover_every_input_once_in_the_given_sizes(count, sizes):
     def run(rows):
         assert len(rows) in sizes
