@@ -2,8 +2,6 @@
 
 import posixpath
 import re
-import tarfile
-import zlib
 from collections.abc import Iterator
 from functools import cached_property
 
@@ -13,6 +11,7 @@ from hpe_jax import rotations
 from hpe_jax.geometry.boxes import is_within, square_at
 from hpe_jax.geometry.camera import Camera, ray_rotation
 from hpe_jax.io.pictures import decode_picture
+from hpe_jax.io.tree import Archive
 from hpe_jax_datasets.builder import HeadPoseBuilder
 from hpe_jax_datasets.patch import head_patch
 from hpe_jax_datasets.sample import Sample
@@ -35,6 +34,7 @@ class Biwi(HeadPoseBuilder):
 
     TERMS = "Fanelli et al. 2013; non-commercial"
     STORES_PATCHES = True
+    ARCHIVES = (Archive("kinect_head_pose_db.tgz", "_rgb."), Archive("db_annotations.tgz"))
 
     def samples(self) -> Iterator[Sample]:
         pictures = list(filter(_FRAME.fullmatch, self.tree.names))
@@ -57,13 +57,11 @@ class Biwi(HeadPoseBuilder):
         if name := self.tree.find(f"{stem}_pose.txt"):
             numbers = self._numbers(name, (12,), "a 3×3 rotation and the head's centre")
             return self._rotation(name, numbers[:9]), numbers[9:]
-        key = self._in_video(f"{stem}_pose.bin").lower()
-        name = self._loose_bins.get(key)
-        data = self.tree.read(name) if name else self._packed_bins.get(key)
-        if data is None:
+        if not (name := self._bins.get(self._in_video(f"{stem}_pose.bin").lower())):
             return None
+        data = self.tree.read(name)
         if len(data) != 24 or not np.isfinite(numbers := np.frombuffer(data, "<f4")).all():
-            raise ValueError(f"{self.tree.path(name or key)}: should hold six float32 numbers")
+            raise ValueError(f"{self.tree.path(name)}: should hold six float32 numbers")
         # Rz(c)·Ry(b)·Rx(a) is the inverse of Rx(−a)·Ry(−b)·Rz(−c).
         centre, (a, b, c) = numbers.astype(float).reshape(2, 3)
         return np.asarray(rotations.euler_to_matrix(np.array([-b, a, -c]), "300w_lp")).T, centre
@@ -112,33 +110,13 @@ class Biwi(HeadPoseBuilder):
         )
 
     @cached_property
-    def _loose_bins(self) -> dict[str, str]:
+    def _bins(self) -> dict[str, str]:
+        """The makers ship the `_pose.bin` files apart from the frames."""
         return {
             self._in_video(name).lower(): name
             for name in self.tree.names
             if name.lower().endswith("_pose.bin")
         }
-
-    @cached_property
-    def _packed_bins(self) -> dict[str, bytes]:
-        """The makers ship the `_pose.bin` files apart, in `db_annotations.tgz`."""
-        name = next((n for n in self.tree.names if n.lower().endswith("db_annotations.tgz")), None)
-        if name is None:
-            return {}
-        try:
-            with self.tree.open(name) as file, tarfile.open(fileobj=file) as archive:
-                members = (
-                    (member.name, archive.extractfile(member))
-                    for member in archive
-                    if member.isfile()
-                )
-                return {
-                    self._in_video(member).lower(): content.read()
-                    for member, content in members
-                    if content
-                }
-        except (tarfile.TarError, EOFError, zlib.error):
-            raise ValueError(f"{self.tree.path(name)}: not a whole tar archive") from None
 
     def _numbers(self, name: str, counts: tuple[int, ...], what: str) -> np.ndarray:
         try:

@@ -18,7 +18,7 @@ import tensorflow_datasets as tfds
 from hpe_jax.io.file_names import printable
 from hpe_jax.io.pictures import read_picture
 from hpe_jax.io.progress import progress_bar
-from hpe_jax.io.tree import Tree, listed_once
+from hpe_jax.io.tree import Archive, Tree, listed_once
 from hpe_jax_datasets.parallel import Job, exact_labels, results_of
 from hpe_jax_datasets.sample import Sample, features
 
@@ -41,6 +41,8 @@ class HeadPoseBuilder(tfds.core.GeneratorBasedBuilder):
     """Whether boxes are round the whole head, rather than the face."""
     STORES_PATCHES: ClassVar[bool] = False
     """Whether a sample holds only the part of its picture round the head."""
+    ARCHIVES: ClassVar[tuple[Archive, ...]] = ()
+    """The tar files in which the makers ship it."""
 
     def __init__(self, source: str | os.PathLike[str] = "", *, data_dir: str | Path) -> None:
         self.source = source
@@ -54,7 +56,7 @@ class HeadPoseBuilder(tfds.core.GeneratorBasedBuilder):
 
     @cached_property
     def tree(self) -> Tree:
-        return Tree(self.source)
+        return Tree(self.source, self.ARCHIVES)
 
     @classmethod
     def fingerprint(cls, source: str) -> str:
@@ -64,7 +66,7 @@ class HeadPoseBuilder(tfds.core.GeneratorBasedBuilder):
     @classmethod
     def original(cls, source: str, file: str) -> np.ndarray:
         """The whole picture that a sample's `file` names."""
-        tree = listed_once(Path(source))
+        tree = listed_once(Path(source), cls.ARCHIVES)
         if (name := tree.ending_in(file)) is None:
             raise FileNotFoundError(f"{source}: whole pictures are needed, and {file} is not in it")
         return read_picture(tree.read(name), tree.path(name))

@@ -6,12 +6,14 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from hpe_jax.geometry.camera import Camera
 from hpe_jax.io.pictures import decode_picture
+from hpe_jax.io.tree import Archive
 from hpe_jax.io.video import read_frames
 from hpe_jax_datasets.builder import HeadPoseBuilder
 from hpe_jax_datasets.panoptic_heads import fit_head, is_hidden, view_head
@@ -56,6 +58,15 @@ class Panoptic(HeadPoseBuilder):
 
     TERMS = "Joo et al. 2015; non-commercial research"
     STORES_PATCHES = True
+    ARCHIVES = (
+        Archive("hdFace3d.tar", "faceRecon3D_hd"),
+        Archive("hdPose3d_stage1_coco19.tar", "hdPose3d_stage1_coco19/"),
+    )
+
+    def __init__(self, source: str, *, data_dir: str | Path, frame_stride: int = 1) -> None:
+        """Only frames whose number `frame_stride` divides are taken."""
+        self.frame_stride = frame_stride
+        super().__init__(source, data_dir=data_dir)
 
     def samples(self) -> Iterator[Sample]:
         sequences: dict[str, _Sequence] = defaultdict(_Sequence)
@@ -66,7 +77,8 @@ class Panoptic(HeadPoseBuilder):
         usable = [(folder, s) for folder, s in sequences.items() if s.files["faces"]]
         if not usable:
             raise ValueError(
-                f"{self.source}: not CMU Panoptic; no hdFace3d/faceRecon3D_hd*.json is in it"
+                f"{self.source}: not CMU Panoptic; neither hdFace3d.tar nor "
+                "hdFace3d/faceRecon3D_hd*.json is in it"
             )
         for folder, sequence in usable:
             if not sequence.files["calibration"]:
@@ -81,16 +93,31 @@ class Panoptic(HeadPoseBuilder):
 
     def _frames(self, sequence: _Sequence) -> Iterator[_Frame]:
         files = sequence.files
+        numbers = [number for number in files["faces"] if int(number) % self.frame_stride == 0]
         for name, camera in self._read(files["calibration"][sequence.name], _cameras).items():
-            wanted = {int(number): number for number in files["faces"]}
-            for number in files["faces"]:
+            wanted = {}
+            for number in numbers:
                 if picture := files["pictures"].get(f"{name}_{number}"):
-                    del wanted[int(number)]
                     yield _Frame(sequence, camera, name, number, picture)
+                else:
+                    wanted[int(number)] = number
             if wanted and (video := files["videos"].get(name)):
-                with self.tree.open(video) as file:
-                    for index, image in read_frames(file, wanted, self.tree.path(video)):
-                        yield _Frame(sequence, camera, name, wanted[index], image)
+                for index, image in self._video_frames(video, set(wanted)):
+                    yield _Frame(sequence, camera, name, wanted[index], image)
+
+    def _video_frames(self, video: str, wanted: set[int]) -> Iterator[tuple[int, np.ndarray]]:
+        """Those that can be read. One broken video must not cost the hours spent on the rest."""
+        fault, lost = f"{video}: ends early", len(wanted)
+        try:
+            with self.tree.open(video) as file:
+                for frame in read_frames(file, wanted, video):
+                    lost -= 1
+                    yield frame
+        except ValueError as error:
+            fault = str(error)
+        if lost:
+            literal = fault.replace("{", "{{").replace("}", "}}")
+            self.notes[literal + "; skipped {} of its frames"] += lost
 
     def _heads(self, frame: _Frame) -> Iterator[Sample | str]:
         sequence, camera, image = frame.sequence, frame.camera, frame.picture

@@ -22,17 +22,20 @@ from hpe_jax_datasets.sample import NUMERIC_LABELS
 Source = str | Dataset | Sequence[Mapping[str, Any]]
 
 
-def open_datasets(data: Source | Sequence[Source], angles: str | None = None) -> list[Dataset]:
+def open_datasets(
+    data: Source | Sequence[Source], angles: str | None = None, frame_stride: int = 1
+) -> list[Dataset]:
     """One dataset for each source; a single source need not be in a list."""
     several = isinstance(data, list | tuple) and not (data and isinstance(data[0], Mapping))
     sources: Any = data if several else [data]
-    return [open_dataset(source, angles) for source in sources]
+    return [open_dataset(source, angles, frame_stride) for source in sources]
 
 
-def open_dataset(source: Source, angles: str | None = None) -> Dataset:
+def open_dataset(source: Source, angles: str | None = None, frame_stride: int = 1) -> Dataset:
     """Every sample of a source. `NAME:PATH` is prepared on first use and when its files change.
 
-    `angles` is the convention of a `csv` dataset that gives yaw, pitch and roll.
+    `angles` is the convention of a `csv` dataset that gives yaw, pitch and roll, and
+    `frame_stride` thins out Panoptic's frames.
     """
     if isinstance(source, Dataset):
         return source
@@ -47,7 +50,10 @@ def open_dataset(source: Source, angles: str | None = None) -> Dataset:
     if bool(path) == (name == "toy"):
         raise ValueError(f"{source}: " + ("toy takes no path" if path else f"write {name}:PATH"))
 
-    builder = _prepared(name, path, {"angles": angles} if name == "csv" else {})
+    options: dict[str, Any] = {"angles": angles} if name == "csv" else {}
+    if name == "panoptic" and frame_stride > 1:
+        options["frame_stride"] = frame_stride
+    builder = _prepared(name, path, options)
     folder = Path(builder.data_path)
     index = json.loads((folder / "index.json").read_text())
     dataset = Dataset.of(
@@ -68,7 +74,8 @@ def open_dataset(source: Source, angles: str | None = None) -> Dataset:
 
 def _prepared(name: str, path: str, options: dict[str, Any]) -> HeadPoseBuilder:
     kind, root = BUILDERS[name], cache_folder() / "datasets"
-    folder = root / "-".join([name, kind.fingerprint(path), *filter(None, options.values())])
+    variant = [str(value) for value in options.values() if value]
+    folder = root / "-".join([name, kind.fingerprint(path), *variant])
     if not (builder := kind(path, data_dir=folder, **options)).is_prepared():
         check_writable(root)
         with FileLock(f"{folder}.lock"):

@@ -67,7 +67,7 @@ def evaluate(
         detect: Give models the whole pictures and no boxes, so that a head not found is missed.
         detector: What finds them.
         network: An instance of your own architecture, for the folders that hold its weights.
-        **options: `protocol`, `landmarks`, `angles`, `frame_list` and `min_size`; see `Selection`.
+        **options: `protocol`, `landmarks`, `angles` and the other fields of `Selection`.
     """
     selection = Selection.take(options)
     if options:

@@ -18,7 +18,7 @@ from hpe_jax.evaluation.protocols import (
 from hpe_jax.geometry.boxes import is_proper, size_of
 from hpe_jax.io.box_tables import boxes_in
 from hpe_jax.io.pose_tables import read_file_table
-from hpe_jax.io.settings import Amount, convert
+from hpe_jax.io.settings import Amount, Count, convert
 from hpe_jax.rotations import Convention
 
 _LISTED = 30
@@ -39,6 +39,8 @@ class Selection:
     """The table of frames and boxes for the protocol biwi-subset."""
     min_size: Amount = 0.0
     """Leave out heads whose loose crop, 3 times the box, is smaller (px). The paper takes 320."""
+    frame_stride: Count = 1
+    """Prepare only every so many of Panoptic's frames, of which there are 30 a second."""
 
     @staticmethod
     def take(options: dict[str, object]) -> "Selection":
@@ -63,10 +65,12 @@ class Selection:
 
     def open(self, *groups: Source | Sequence[Source]) -> list[list[Dataset]]:
         """The datasets of each group of sources. The first group may not be empty."""
-        opened = [open_datasets(sources, self.angles) for sources in groups]
+        opened = [open_datasets(sources, self.angles, self.frame_stride) for sources in groups]
         if not opened[0]:
             raise ValueError("no data given: pass --data NAME:PATH, or --data toy")
         datasets = [dataset for group in opened for dataset in group]
+        if self.frame_stride > 1 and all(dataset.name != "panoptic" for dataset in datasets):
+            raise ValueError("--frame-stride does not apply: it is for panoptic only")
         if (named := self.named) and not any(map(named.is_for, datasets)):
             if named.datasets:
                 raise ValueError(

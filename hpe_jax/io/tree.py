@@ -1,42 +1,79 @@
-"""The files under a folder or in a zip, read the same way."""
+"""The files under a folder, or in a zip or tar file, read the same way."""
 
 import hashlib
 import os
+import posixpath
 import zipfile
 import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache, cached_property
+from io import BytesIO
 from pathlib import Path
-from typing import IO
+from typing import IO, NamedTuple
+
+from hpe_jax.io.tar_files import tar_members
+
+
+class Archive(NamedTuple):
+    """A tar file that is read as if it were unpacked where it lies, unless it has been."""
+
+    name: str
+    sign: str | None = None
+    """Part of the names of its files. One such file beside or below it shows that it has."""
 
 
 class Tree:
     """The visible files of `root`, by their relative names with forward slashes."""
 
-    def __init__(self, root: str | os.PathLike[str]) -> None:
-        self.root = Path(root).expanduser()
-        self._zip: zipfile.ZipFile | None = None
-        if self.root.is_dir():
-            names = list(_walk(self.root, "", frozenset()))
-        elif not self.root.exists():
-            raise FileNotFoundError(f"{self.root}: no such folder or zip file")
-        else:
-            try:
-                self._zip = zipfile.ZipFile(self.root)
-            except zipfile.BadZipFile:
-                raise ValueError(f"{self.root}: neither a folder nor a whole zip file") from None
-            names = [
-                entry.filename
-                for entry in self._zip.infolist()
-                if not entry.is_dir() and not any(map(_is_hidden, entry.filename.split("/")))
-            ]
-        self.names = sorted(names)
-        self._by_lower_case = {name.lower(): name for name in self.names}
+    def __init__(self, root: str | os.PathLike[str], archives: tuple[Archive, ...] = ()) -> None:
+        self.root, self._archives = Path(root).expanduser(), archives
+        if not self.root.exists():
+            raise FileNotFoundError(f"{self.root}: no such folder, zip or tar file")
 
-    def __reduce__(self) -> tuple[Callable[[Path], "Tree"], tuple[Path]]:
+    def __reduce__(self) -> tuple[Callable[..., "Tree"], tuple[object, ...]]:
         # A worker process lists the files once, rather than being sent the list with every job.
-        return listed_once, (self.root,)
+        return listed_once, (self.root, self._archives)
+
+    @cached_property
+    def names(self) -> list[str]:
+        return sorted([*self._loose, *self._unpacked])
+
+    @cached_property
+    def _loose(self) -> list[str]:
+        """The root's own files."""
+        if self.root.is_dir():
+            return sorted(_walk(self.root, "", frozenset()))
+        if self._zip is None:
+            return list(filter(_is_visible, self._tar))
+        files = (entry.filename for entry in self._zip.infolist() if not entry.is_dir())
+        return list(filter(_is_visible, files))
+
+    @cached_property
+    def _unpacked(self) -> dict[str, memoryview]:
+        """The files in the archives among those. A loose file of the same name wins."""
+        contents = {}
+        for name in (n for archive in self._archives for n in _still_packed(archive, self._loose)):
+            with self._open_loose(name) as file:
+                for member, content in tar_members(file, self.path(name)).items():
+                    contents[posixpath.join(posixpath.dirname(name), member)] = content
+        return {name: contents[name] for name in contents.keys() - self._loose if _is_visible(name)}
+
+    @cached_property
+    def _tar(self) -> dict[str, memoryview]:
+        with self.root.open("rb") as file:
+            return tar_members(file, self.root)
+
+    @cached_property
+    def _zip(self) -> zipfile.ZipFile | None:
+        try:
+            return None if self.root.is_dir() else zipfile.ZipFile(self.root)
+        except zipfile.BadZipFile:
+            return None
+
+    @cached_property
+    def _by_lower_case(self) -> dict[str, str]:
+        return {name.lower(): name for name in self.names}
 
     def find(self, name: str) -> str | None:
         """The file called `name` in any letter case, if there is one."""
@@ -69,28 +106,32 @@ class Tree:
         return found
 
     def path(self, name: str) -> Path:
-        """Where the file is, for messages; inside a zip, it cannot be opened by this path."""
+        """Where the file is, for messages; in an archive, it cannot be opened by this path."""
         return self.root / name
 
     def read(self, name: str) -> bytes:
-        if self._zip is None:
-            return self.path(name).read_bytes()
         try:
-            return self._zip.read(name)
+            with self.open(name) as file:
+                return file.read()
         except (zipfile.BadZipFile, zlib.error) as error:
             raise ValueError(f"{self.path(name)}: damaged in the zip file ({error})") from None
 
     def open(self, name: str) -> IO[bytes]:
-        return self.path(name).open("rb") if self._zip is None else self._zip.open(name)
+        return BytesIO(self._unpacked[name]) if name in self._unpacked else self._open_loose(name)
+
+    def _open_loose(self, name: str) -> IO[bytes]:
+        if self._zip:
+            return self._zip.open(name)
+        return self.path(name).open("rb") if self.root.is_dir() else BytesIO(self._tar[name])
 
     def fingerprint(self) -> str:
-        """Changes when a file is added, removed or rewritten."""
-        return fingerprint([self.root] if self._zip else map(self.path, self.names))
+        """Changes when a file is added, removed or rewritten. It opens no archive."""
+        return fingerprint(map(self.path, self._loose) if self.root.is_dir() else [self.root])
 
 
 @cache
-def listed_once(root: Path) -> Tree:
-    return Tree(root)
+def listed_once(root: Path, archives: tuple[Archive, ...] = ()) -> Tree:
+    return Tree(root, archives)
 
 
 def fingerprint(paths: Iterable[Path]) -> str:
@@ -101,6 +142,20 @@ def fingerprint(paths: Iterable[Path]) -> str:
         stamp = (os.path.abspath(path), status.st_size, status.st_mtime_ns)  # noqa: PTH100
         digest.update(repr(stamp).encode())
     return digest.hexdigest()[:16]
+
+
+def _still_packed(archive: Archive, names: list[str]) -> Iterator[str]:
+    signs = [name for name in names if archive.sign and archive.sign.lower() in name.lower()]
+    for name in names:
+        folder, slash, base = name.rpartition("/")
+        if base.lower() == archive.name.lower() and not any(
+            sign.startswith(folder + slash) for sign in signs
+        ):
+            yield name
+
+
+def _is_visible(name: str) -> bool:
+    return not any(map(_is_hidden, name.split("/")))
 
 
 def _is_hidden(part: str) -> bool:

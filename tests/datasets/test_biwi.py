@@ -1,3 +1,5 @@
+import shutil
+
 import numpy as np
 import pytest
 from fakes import BIWI_CAMERA_TURN, biwi_pose, write_biwi, write_table
@@ -40,6 +42,21 @@ def test_a_truncated_file_is_named(tmp_path, name):
     path.write_text(path.read_text()[:40])
     with pytest.raises(ValueError, match=f"{name}: should hold"):
         open_dataset(f"biwi:{tmp_path}")
+
+
+def test_the_makers_tgz_reads_as_the_folder_alone_or_in_one(tmp_path):
+    expected = open_dataset(f"biwi:{write_biwi(tmp_path / 'a', [1, 2])}")
+    archive = shutil.move(
+        shutil.make_archive(tmp_path / "b", "gztar", tmp_path / "a"),
+        tmp_path / "a/kinect_head_pose_db.tgz",
+    )
+    (tmp_path / "a/hpdb").rename(tmp_path / "a/unpacked")
+    assert open_dataset(f"biwi:{tmp_path / 'a'}").digest() == expected.digest()
+    shutil.rmtree(tmp_path / "a/unpacked")
+    for source in (archive, tmp_path / "a"):
+        dataset = open_dataset(f"biwi:{source}")
+        assert dataset.digest() == expected.digest()
+        assert dataset.original(3).shape == (120, 160, 3)
 
 
 def test_the_70_30_split_shares_no_person(tmp_path):

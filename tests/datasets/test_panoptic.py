@@ -1,3 +1,4 @@
+import shutil
 import tracemalloc
 
 import cv2
@@ -77,15 +78,46 @@ def test_memory_is_flat_over_a_video(tmp_path):
     assert peaks[2] - peaks[1] < frames_of_one_camera / 4
 
 
-@pytest.mark.parametrize(
-    "name",
-    ["calibration_seq.json", "hdFace3d/faceRecon3D_hd00000002.json", "hdVideos/hd_00_00.mp4"],
-)
+@pytest.mark.parametrize("name", ["calibration_seq.json", "hdFace3d/faceRecon3D_hd00000002.json"])
 def test_a_truncated_file_is_named(tmp_path, name):
     path = write_panoptic(tmp_path / "seq", ONE, video=True) / name
     path.write_bytes(path.read_bytes()[:200])
     with pytest.raises(ValueError, match=f"{name}: "):
         open_dataset(f"panoptic:{tmp_path}")
+
+
+def test_a_broken_or_short_video_is_named_and_the_others_are_read(tmp_path):
+    broken, short = (write_panoptic(tmp_path / n, ONE, video=True) for n in ("{a}", "b"))
+    video = broken / "hdVideos/hd_00_00.mp4"
+    video.write_bytes(video.read_bytes()[:200])
+    shutil.copy(*(short / f"hdFace3d/faceRecon3D_hd000000{n}.json" for n in ("02", "99")))
+    dataset = open_dataset(f"panoptic:{tmp_path}")
+    assert len(dataset) == 6
+    assert set(dataset.notes) == {
+        "{a}/hdVideos/hd_00_00.mp4: not a video, or a damaged one; skipped 2 of its frames",
+        *(f"b/hdVideos/hd_00_0{n}.mp4: ends early; skipped 1 of its frames" for n in (0, 1)),
+    }
+
+
+def test_tar_files_read_as_their_folders_do(tmp_path):
+    joints = np.zeros((19, 4))
+    joints[[0, 2]] = (20, -40, -60, 0.9), (20, 20, -60, 0.9)
+    folder = write_panoptic(tmp_path / "seq", ONE, video=True, bodies=[joints])
+    expected = open_dataset(f"panoptic:{tmp_path}")
+    for name in ("hdFace3d", "hdPose3d_stage1_coco19"):
+        shutil.make_archive(folder / name, "tar", folder, name)
+        assert open_dataset(f"panoptic:{tmp_path}").digest() == expected.digest()
+        shutil.rmtree(folder / name)
+    packed = open_dataset(f"panoptic:{tmp_path}")
+    assert (len(packed), packed.digest(), packed.notes) == (2, expected.digest(), expected.notes)
+
+
+def test_a_stride_keeps_the_frames_that_it_divides(tmp_path):
+    source = f"panoptic:{write_panoptic(tmp_path / 'seq', ONE, range(2, 9), video=True)}"
+    ((every,),), ((thinned,),) = (Selection(frame_stride=n).open(source) for n in (1, 3))
+    assert (len(every), [int(file[-12:-4]) for file in thinned["file"]]) == (14, [3, 6, 3, 6])
+    with pytest.raises(ValueError, match="--frame-stride does not apply"):
+        Selection(frame_stride=3).open("toy")
 
 
 def test_real_sequences(real_data):

@@ -13,6 +13,7 @@ from hpe_jax.data.teacher import model_labelled
 from hpe_jax.geometry.boxes import centre_of
 from hpe_jax.geometry.face68 import reference_head
 from hpe_jax.weights import load_model
+from hpe_jax_datasets import Rendered
 
 
 def write_scut(root, boxes):
@@ -28,18 +29,48 @@ def write_scut(root, boxes):
 HEADS = [(x - 80, y - 90, x + 80, y + 85) for x, y in SAMPLE_CENTRES]
 
 
-def test_renders_cover_the_sphere_and_show_what_their_labels_say(real_data, tmp_path):
+@pytest.fixture(scope="module")
+def renders(real_data, tmp_path_factory):
     pytest.importorskip("moderngl")
-    shutil.copy(real_data / "avatars/White_M_1_Casual.glb", tmp_path)
-    source = f"rendered:{tmp_path}"
-    data = with_head_boxes(open_dataset(source))
+    folder = tmp_path_factory.mktemp("avatars")
+    shutil.copy(real_data / "avatars/White_M_1_Casual.glb", folder)
+    return f"rendered:{folder}"
+
+
+def test_renders_cover_the_sphere_and_show_what_their_labels_say(renders):
+    data = with_head_boxes(open_dataset(renders))
     assert len(data) == 168 and set(data["group"]) == {"White_M_1"}
     noses = -data["rotation"][:, :, 2]
     assert (noses.max(0) > 0.8).all() and (noses.min(0) < -0.7).all()
     fitted = rotations.align(reference_head(), data["landmarks"])[0]
     assert np.degrees(rotations.geodesic_distance(fitted, data["rotation"])).mean() < 7
     assert np.abs(centre_of(data["head_box"]) - 96).mean() < 3
-    assert hpe_jax.evaluate("compact360", source)["geodesic"] < 15
+    assert hpe_jax.evaluate("compact360", renders)["geodesic"] < 15
+
+
+# What each version of the builder makes of one avatar. Never change a row: add one.
+RENDERS = {
+    "1.1.0": {"rotation": -0.486383, "landmarks": 48.8768, "box": -225.3261, "pixels": -107.72}
+}
+
+
+def test_other_renders_need_another_version_or_caches_would_hide_them(renders):
+    data, rng = open_dataset(renders), np.random.default_rng(0)
+    made = {name: data[name] for name in ("rotation", "landmarks", "box")}
+    # Graphics drivers differ in single pixels.
+    made["pixels"] = np.array([picture.mean((0, 1)) for picture in data.stored()[0]])
+    # A randomly weighted sum moves by about as much as a typical value does.
+    sums = {k: float(np.sum(v * rng.normal(size=v.shape))) / v.size**0.5 for k, v in made.items()}
+    for name, tolerance in (
+        ("rotation", 1e-5),
+        ("landmarks", 1e-3),
+        ("box", 1e-3),
+        ("pixels", 0.3),
+    ):
+        known = RENDERS.get(str(Rendered.VERSION), {}).get(name, np.nan)
+        assert sums[name] == pytest.approx(known, abs=tolerance), (
+            f"raise Rendered.VERSION, and add {sums} to RENDERS"
+        )
 
 
 def test_a_file_that_is_no_avatar_is_named(tmp_path):
