@@ -19,7 +19,7 @@ _COMMANDS = {
     "eval": "score models or tables of predictions on a dataset",
     "preview": "draw a dataset's heads and its distribution of poses",
     "export": "write a model as ONNX",
-    "import": "turn a 6DRepNet360 checkpoint into a model folder",
+    "import": "turn a 6DRepNet or 6DRepNet360 checkpoint into a model folder",
 }
 
 

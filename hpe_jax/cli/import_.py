@@ -13,7 +13,7 @@ from hpe_jax.weights.authors import import_checkpoint
 
 @dataclass(frozen=True)
 class Flags:
-    """Turn a ResNet-50 checkpoint of 6DRepNet360's authors into a model folder."""
+    """Turn a checkpoint of 6DRepNet (RepVGG) or 6DRepNet360 (ResNet-50) into a model folder."""
 
     checkpoint: tyro.conf.Positional[Path]
     """The .pth file. Only its weights are loaded; no code in it runs."""

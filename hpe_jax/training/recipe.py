@@ -26,7 +26,7 @@ class Fitting:
     loss: Loss = "geodesic"
     """MSE and L1 compare in the output's own representation; 6D is compared as a matrix."""
     pretrained: str = "imagenet"
-    """The backbone's first weights: imagenet (its makers'), none, a safetensors file or a model."""
+    """The backbone's first weights: imagenet (its makers'), none, a file of them, or a model."""
     frozen: tuple[str, ...] = ()
     """Layers that keep their first weights, such as backbone.layer1."""
     epochs: Count = 80

@@ -1,4 +1,4 @@
-"""Pretrained weights for the backbones, from safetensors files, without PyTorch."""
+"""Pretrained weights for the backbones, from safetensors files or PyTorch's."""
 
 import os
 from pathlib import Path
@@ -8,6 +8,7 @@ import jax
 
 from hpe_jax.models.backbones import BACKBONES, Backbone
 from hpe_jax.weights.tensors import check_match, read_tensors, tensors_of, with_tensors
+from hpe_jax.weights.torch_files import read_state
 from hpe_jax.weights.torch_names import from_torch
 
 
@@ -18,7 +19,8 @@ def load_pretrained(backbone: Backbone, path: str | os.PathLike[str] | None = No
     classifier and of the stages that the network leaves out.
     """
     path = download(backbone.name) if path is None else Path(path).expanduser()
-    tensors = backbone.own_tensors(from_torch(read_tensors(path)))
+    read = read_state if path.suffix.lower() in (".pth", ".pt") else read_tensors
+    tensors = backbone.own_tensors(from_torch(read(path)))
     check_match(tensors, tensors_of(backbone), path)
     return with_tensors(backbone, jax.device_put(tensors))
 
@@ -28,6 +30,11 @@ def download(name: str) -> Path:
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
     repository, file = BACKBONES[name].repository, "model.safetensors"
+    if repository is None:
+        raise ValueError(
+            f"{name}: has no weights to download; pass its makers' file as --pretrained FILE, "
+            "or --pretrained none to start from random weights"
+        )
     # A cached file is used without asking the hub, so that compute nodes need no network.
     if isinstance(cached := try_to_load_from_cache(repository, file), str):
         return Path(cached)

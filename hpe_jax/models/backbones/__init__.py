@@ -8,13 +8,15 @@ from flax.typing import Dtype
 
 from hpe_jax.models.backbones.backbone import Backbone
 from hpe_jax.models.backbones.dinov2 import DINOv2
+from hpe_jax.models.backbones.mobilenetv4 import MobileNetV4
+from hpe_jax.models.backbones.repvgg import RepVGG
 from hpe_jax.models.backbones.resnet import ResNet
 
 
 class Row(NamedTuple):
     module: type[Backbone]
-    repository: str
-    """Where Hugging Face has its pretrained `model.safetensors`."""
+    repository: str | None
+    """Where Hugging Face has its pretrained `model.safetensors`, if it does."""
 
 
 BACKBONES = {
@@ -24,6 +26,9 @@ BACKBONES = {
     "resnet50": Row(ResNet, "timm/resnet50.a1_in1k"),
     "dinov2-small": Row(DINOv2, "facebook/dinov2-small"),
     "dinov2-base": Row(DINOv2, "facebook/dinov2-base"),
+    "mobilenetv4-small": Row(MobileNetV4, "timm/mobilenetv4_conv_small.e2400_r224_in1k"),
+    "repvgg-b1g2": Row(RepVGG, None),
+    "repvgg-b1g2-deploy": Row(RepVGG, None),
 }
 if TYPE_CHECKING:
     BackboneName = str
