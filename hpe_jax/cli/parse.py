@@ -4,10 +4,10 @@ import re
 from collections.abc import Sequence
 from contextlib import redirect_stderr
 from io import StringIO
-from itertools import takewhile
 from typing import Annotated, Any
 
 import tyro
+from rich.text import Text
 
 Sources = Annotated[tuple[str, ...], tyro.conf.arg(metavar="NAME:PATH [NAME:PATH ...]")]
 
@@ -27,8 +27,11 @@ def parse(kind: Any, command: str, arguments: Sequence[str], description: str | 
     except SystemExit as stop:
         if not stop.code:
             raise
-    # tyro draws a box: a title, then sections between rules. The first section is the complaint.
-    lines = re.sub(r"\x1b\[[0-9;]*m", "", complaint.getvalue()).splitlines()
-    first = takewhile(lambda line: "──" not in line, lines[1:])
-    words = " ".join(line.strip("│ ") for line in first).split()
-    raise ValueError(f"{' '.join(words)} (see hpe {command} --help)")
+    raise ValueError(_one_line(complaint.getvalue()))
+
+
+def _one_line(printed: str) -> str:
+    """All the words of a terminal's text, with a semicolon where a line was ruled."""
+    text = re.sub(r"(?<!\S)[│|](?!\S)", " ", Text.from_ansi(printed).plain)
+    parts = re.split(r"[─-╿]+|(?<!\S)[-+]{2,}(?!\S)", text)
+    return "; ".join(" ".join(part.split()).rstrip(".") for part in parts if part.strip())
