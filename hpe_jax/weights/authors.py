@@ -1,6 +1,7 @@
 """Importing the checkpoints that the authors of 6DRepNet and 6DRepNet360 released."""
 
 from pathlib import Path
+from typing import Any
 
 import jax
 import numpy as np
@@ -24,11 +25,10 @@ def import_checkpoint(path: Path) -> Model:
         PictureInput().with_crop(PUBLISHED_CROP),
         training={"imported_from": path.name, "terms": "those of its authors and of their data"},
     )
-    tensors = {}
-    for name, tensor in state.items():
-        layer, _, rest = name.partition(".")
-        tensors[f"head.{rest}" if layer == "linear_reg" else f"backbone.{name}"] = tensor
-    abstract = config.abstract()
+    abstract: Any = config.abstract()
+    head = {name: state.pop(name) for name in list(state) if name.startswith("linear_reg.")}
+    tensors = {f"backbone.{name}": t for name, t in abstract.backbone.own_tensors(state).items()}
+    tensors |= {name.replace("linear_reg", "head"): tensor for name, tensor in head.items()}
     check_match(tensors, tensors_of(abstract), path)
     return Model(config, abstract, jax.device_put(tensors))
 

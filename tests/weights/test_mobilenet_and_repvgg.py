@@ -7,11 +7,12 @@ from fakes import SAMPLE
 from flax import nnx
 from numpy.testing import assert_allclose
 
-from hpe_jax.cli import main
 from hpe_jax.io.pictures import as_picture
 from hpe_jax.models import SixDRepNet
 from hpe_jax.models.backbones import build_backbone
-from hpe_jax.weights import load_model, load_pretrained, pretrained
+from hpe_jax.models.backbones.repvgg import _STAGES
+from hpe_jax.weights import load_pretrained, pretrained
+from hpe_jax.weights.authors import import_checkpoint
 
 torch = pytest.importorskip("torch", reason="parity needs the import extra")
 from safetensors.torch import load_file  # noqa: E402
@@ -106,17 +107,19 @@ def test_repvggs_first_stage_from_its_makers_kind_of_file(tmp_path):
         pretrained_maps("repvgg-b1g2", stages=1)
 
 
-@pytest.mark.parametrize("deploy", [True, False])
-def test_an_imported_6drepnet_gives_the_authors_rotation(deploy, tmp_path):
-    state, maps = repvgg(deploy)
-    head = {"linear_reg.weight": torch.randn(6, 2048), "linear_reg.bias": torch.randn(6)}
+@pytest.mark.parametrize(("deploy", "stages"), [(True, 4), (False, 1)])
+def test_an_imported_6drepnet_gives_the_authors_rotation(deploy, stages, tmp_path, monkeypatch):
+    # Both forms have one plan, so only the quicker one is tried whole.
+    monkeypatch.setattr("hpe_jax.models.backbones.repvgg._STAGES", _STAGES[:stages])
+    state, maps = repvgg(deploy, stages)
+    head = {"linear_reg.weight": torch.randn(6, maps.shape[3]), "linear_reg.bias": torch.randn(6)}
     torch.save(state | head, tmp_path / "a.pth")
-    assert main(["import", str(tmp_path / "a.pth"), "--out", str(tmp_path / "model")]) == 0
+    network = import_checkpoint(tmp_path / "a.pth").network
 
     six = functional.linear(maps.mean((1, 2)), *head.values())[0]
     q, r = np.linalg.qr(six.reshape(2, 3).T.numpy())
     x, y = (q * np.sign(r.diagonal())).T
     y_up = np.diag([1, -1, -1])
-    ours = jax.jit(SixDRepNet.__call__)(load_model(tmp_path / "model").network, IMAGES)
+    ours = jax.jit(SixDRepNet.__call__)(network, IMAGES)
     assert maps.std((1, 2)).mean() > 0.01, "the picture still matters at the last layer"
     assert_allclose(ours[0], y_up @ np.stack([x, y, np.cross(x, y)]) @ y_up, atol=1e-4)

@@ -12,7 +12,7 @@ from flax.typing import Dtype
 from jaxtyping import Array, Float
 
 from hpe_jax.models.backbones.backbone import Backbone, kept_stages
-from hpe_jax.models.backbones.conv_norm import ConvNorm
+from hpe_jax.models.convolution import ConvNorm
 
 
 class _Plain(NamedTuple):

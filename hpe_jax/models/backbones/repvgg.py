@@ -10,8 +10,7 @@ from flax.typing import Dtype
 from jaxtyping import Array, Float
 
 from hpe_jax.models.backbones.backbone import Backbone, kept_stages
-from hpe_jax.models.backbones.conv_norm import ConvNorm, convolution
-from hpe_jax.models.backbones.resnet import batch_norm
+from hpe_jax.models.convolution import Conv, ConvNorm, batch_norm
 
 _STEM_WIDTH = 64
 # Each stage's width and number of blocks.
@@ -42,10 +41,11 @@ class DeployBlock(nnx.Module):
     def __init__(
         self, inputs: int, outputs: int, stride: int, groups: int, dtype: Dtype, rngs: nnx.Rngs
     ) -> None:
-        self.rbr_reparam = convolution(inputs, outputs, 3, stride, groups, dtype, rngs, bias=True)
+        self.rbr_reparam = Conv(inputs, outputs, 3, stride, dtype, rngs, groups)
+        self.bias = nnx.Param(jnp.zeros(outputs, jnp.float32))
 
     def __call__(self, x: Array) -> Array:
-        return nnx.relu(self.rbr_reparam(x))
+        return nnx.relu(self.rbr_reparam(x) + self.bias[...])
 
 
 class RepVGG(Backbone):
@@ -79,6 +79,9 @@ class RepVGG(Backbone):
 
     def own_tensors(self, checkpoint: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
         # RepVGG's own ImageNet files call the layers stages.
-        tensors = {re.sub("^stage", "layer", name): tensor for name, tensor in checkpoint.items()}
+        tensors = {
+            re.sub("^stage", "layer", name).replace("rbr_reparam.bias", "bias"): tensor
+            for name, tensor in checkpoint.items()
+        }
         unused = ("linear.", *(f"layer{n + 1}." for n in range(len(self.stages), len(_STAGES))))
         return {name: tensor for name, tensor in tensors.items() if not name.startswith(unused)}
