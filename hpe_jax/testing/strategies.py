@@ -119,7 +119,7 @@ def _within(low: float, high: float, *special: float) -> st.SearchStrategy[float
 def _batched(
     one: st.SearchStrategy[Any], trailing: tuple[int, ...], shape: Shape, dtype: DTypeLike
 ) -> Arrays:
-    if not jnp.issubdtype(dtype, jnp.floating):
+    if not jnp.issubdtype(np.dtype(dtype), jnp.floating):
         raise ValueError(f"expected a floating-point dtype, got {np.dtype(dtype)}")
 
     def of_shape(leading: tuple[int, ...]) -> Arrays:

@@ -1,6 +1,7 @@
 """Models here give one fixed pose, and record the run that would have made them."""
 
 import json
+from dataclasses import asdict
 
 import jax.numpy as jnp
 import numpy as np
@@ -14,6 +15,7 @@ from hpe_jax.data.sources import open_dataset
 from hpe_jax.evaluation.paper_tables import latex_table, markdown_table
 from hpe_jax.evaluation.selection import Selection
 from hpe_jax.kinds.own_network import OwnNetwork
+from hpe_jax.training.recipe import Running
 from hpe_jax.training.run_splits import hold_out
 from hpe_jax.weights import Model, ModelConfig, PictureInput
 
@@ -108,7 +110,8 @@ def test_cross_validation_pools_folds_and_averages_seeds(people, tmp_path):
 
 
 def test_only_other_seeds_of_one_experiment_are_averaged(people):
-    seeds = [run(people, "all", yaw, seed=yaw, workers=yaw) for yaw in (21, 22, 26)]
+    free = ["seed", *asdict(Running())]
+    seeds = [run(people, "all", yaw, **dict.fromkeys(free, yaw)) for yaw in (21, 22, 26)]
     others = [seeds[0], run(people, "all", 90, seed=5, steps=8), run(people, "subject-Bo", 90)]
     (mean,) = hpe_jax.evaluate(seeds + others, people, average_seeds=True)["seeds"]
     expected = stats.ttest_1samp([11, 12, 16], 0).confidence_interval()
