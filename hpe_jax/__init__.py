@@ -6,12 +6,18 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from hpe_jax import rotations
     from hpe_jax.evaluation import evaluate
-    from hpe_jax.inference import load
+    from hpe_jax.inference import load, summarise, tabulate
     from hpe_jax.training import train
 
-__all__ = ["evaluate", "load", "rotations", "train"]
+__all__ = ["evaluate", "load", "rotations", "summarise", "tabulate", "train"]
 
-_HOMES = {"evaluate": "evaluation", "load": "inference", "train": "training"}
+_HOMES = {
+    "evaluate": "evaluation",
+    "load": "inference",
+    "summarise": "inference",
+    "tabulate": "inference",
+    "train": "training",
+}
 
 
 def __getattr__(name: str) -> Any:

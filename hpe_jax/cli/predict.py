@@ -8,9 +8,11 @@ from typing import Annotated
 
 import tyro
 
+from hpe_jax.cli.own_network import own_network
 from hpe_jax.cli.parse import parse
 from hpe_jax.cli.runtime import tune_process
-from hpe_jax.inference.files.predict import Options, predict_files
+from hpe_jax.inference.files.options import Options
+from hpe_jax.inference.files.predict import predict_files
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,8 @@ class Flags:
     or landmarks in .npy, .npz, JSON or CSV."""
     out: Path
     """The table to write: .csv, .jsonl for JSON Lines, either with .gz, or - for stdout."""
+    network: str | None = None
+    """MODULE:FACTORY, which makes your own Flax module, if --model is one."""
     options: Options = Options()
 
 
@@ -31,7 +35,10 @@ def main(arguments: Sequence[str]) -> int:
     flags = parse(Flags, "predict", arguments)
     if not flags.inputs:
         raise ValueError("no input given: hpe predict INPUT [INPUT ...] --out poses.csv")
+    if flags.network and not flags.options.model:
+        raise ValueError("--network needs --model, the folder that holds its weights")
     # JAX would take three quarters of a GPU's memory at once.
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     tune_process()
-    return 1 if predict_files(flags.inputs, flags.out, flags.options) else 0
+    failed = predict_files(flags.inputs, flags.out, flags.options, own_network(flags.network))
+    return 1 if failed else 0

@@ -26,15 +26,13 @@ from hpe_jax.inference.posing.from_landmarks import read_clouds, read_points
 from hpe_jax.inference.posing.refinement import Predictions, crops_round, read_boxes, refine
 from hpe_jax.inference.results import Frame, Head, Poses, heads_of
 from hpe_jax.inference.tracking.tracker import Tracker
-from hpe_jax.io.ahead import work_ahead
+from hpe_jax.io.ahead import PICTURE_THREADS, work_ahead
 from hpe_jax.io.pictures import as_picture, read_reduced
 from hpe_jax.weights import Model, load_model
 from hpe_jax.weights.folder import DEFAULT_DETECTOR, DEFAULT_MODEL
 from hpe_jax.weights.tensors import Tensors
 
 PathLike = str | os.PathLike[str]
-# While one picture is in the network, others are decoded and cropped.
-_THREADS = 3
 
 
 def load(
@@ -125,7 +123,7 @@ class Estimator:
             raise ValueError("expected several pictures; call the estimator itself for one")
         pairs = zip(images, repeat(None)) if boxes is None else zip(images, boxes, strict=True)
         jobs = (partial(self, *pair, **lens) for pair in pairs)
-        return (future.result() for future in work_ahead(jobs, _THREADS))
+        return (future.result() for future in work_ahead(jobs, PICTURE_THREADS))
 
     def track(
         self,

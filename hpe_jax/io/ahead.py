@@ -10,6 +10,9 @@ from typing import TypeVar
 
 T = TypeVar("T")
 
+PICTURE_THREADS = 3
+"""While one picture is in the network, others are decoded and cropped."""
+
 
 def work_ahead(jobs: Iterable[Callable[[], T]], threads: int) -> Generator[Future[T]]:
     """Each job's future, in order. Only a few are under way at a time."""

@@ -14,6 +14,9 @@ from hpe_jax.io.tables import format_rows
 
 COLUMNS = ("file", "frame", "time", "track", *BOX, "score", *ANGLES, *QUATERNION, "error_deg")
 POSITION = ("x_m", "y_m", "z_m")
+VELOCITY = ("velocity_x", "velocity_y", "velocity_z", "speed")
+RELATIVE = tuple(f"relative_{angle}" for angle in ANGLES)
+LANDMARKS = tuple(f"landmark_{point}_{axis}" for point in range(68) for axis in "xyz")
 
 Row = Sequence[object]
 

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 import pytest
-from fakes import TINY, TinyNet
+from fakes import SAMPLE, TINY, TinyNet
 from numpy.testing import assert_allclose, assert_array_equal
 
 import hpe_jax
@@ -84,6 +84,11 @@ def test_ones_own_network_from_the_command_line(tmp_path):
     estimator = pickle.loads(pickle.dumps(hpe_jax.load(run, TinyNet())))
     scores = json.loads((tmp_path / "scores/metrics.json").read_text())
     assert scores["geodesic"] == pytest.approx(hpe_jax.evaluate(estimator, "toy")["geodesic"])
+    (boxes := tmp_path / "boxes.csv").write_text(f"file,x0,y0,x1,y1\n{SAMPLE},10,10,90,90\n")
+    flags = ["--model", str(run), "--boxes", str(boxes), "--out", str(tmp_path / "a.jsonl"), *own]
+    assert main(["predict", str(SAMPLE), *flags]) == 0
+    (row,), (head,) = read_json_lines(tmp_path / "a.jsonl"), estimator(SAMPLE, [(10, 10, 90, 90)])
+    assert row["yaw"] == pytest.approx(head.yaw, abs=1e-3)
     assert main(["eval", str(run), "--data", "toy", "--out", "x", "--network", "fakes:No"]) != 0
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from hpe_jax.geometry.boxes import centre_of, size_of
 from hpe_jax.geometry.camera import ray_rotation
+from hpe_jax.inference.drawing.labels import draw_labels
 from hpe_jax.inference.results import Head
 
 Style = Literal["axes", "cube"]
@@ -38,9 +39,8 @@ def with_heads(image: np.ndarray, heads: Sequence[Head], style: Style = "axes") 
             rotation = ray_rotation(head.position).T @ rotation
         side = size_of(box).max()
         _draw(image, centre_of(box), side, rotation, style)
-        if head.track is not None:
-            corner, scale = box[:2].clip(16).astype(int).tolist(), max(0.5, side / 200)
-            cv2.putText(image, str(head.track), corner, cv2.FONT_HERSHEY_SIMPLEX, scale, _WHITE, 2)
+    tracked = sorted((head.track, head.box) for head in heads if head.track is not None)
+    draw_labels(image, [str(track) for track, _ in tracked], [box for _, box in tracked])
     return image
 
 

@@ -13,8 +13,8 @@ Input = Path | int | str
 Kind = Literal["picture", "video", "landmarks"]
 
 
-def expand(names: Sequence[str], drawn: Path | None) -> dict[Input, Kind]:
-    """Each input once. A folder gives its pictures and videos, but not those drawn into it."""
+def expand(names: Sequence[str], drawn: Sequence[Path]) -> dict[Input, Kind]:
+    """Each input once. A folder gives its pictures and videos, but not those in `drawn`."""
     inputs: dict[Input, Kind] = {}
     for name in names:
         path = Path(name).expanduser()
@@ -23,8 +23,9 @@ def expand(names: Sequence[str], drawn: Path | None) -> dict[Input, Kind]:
         elif path.is_dir():
             tree = Tree(path)
             files = [*map(tree.path, tree.names)]
-            if drawn and path.resolve() in drawn.resolve().parents:
-                files = [file for file in files if drawn.resolve() not in file.resolve().parents]
+            for folder in map(Path.resolve, drawn):
+                if path.resolve() in folder.parents:
+                    files = [file for file in files if folder not in file.resolve().parents]
             kinds = {f: kind for f in files if (kind := _kind(f, True)) != "landmarks"}
             if not kinds:
                 raise ValueError(

@@ -12,12 +12,14 @@ import numpy as np
 from hpe_jax.geometry.cloud_axes import check_axes
 from hpe_jax.geometry.clouds import LandmarkInput, as_clouds, is_normalised
 from hpe_jax.geometry.layouts import LAYOUTS
+from hpe_jax.inference.files.options import Options
 from hpe_jax.inference.posing.from_landmarks import read_clouds
+from hpe_jax.inference.tables.rows import pose_cells
 from hpe_jax.io.landmark_arrays import Faces
 from hpe_jax.io.landmark_files import landmark_blocks
 from hpe_jax.io.pose_rows import Row
 from hpe_jax.io.progress import note
-from hpe_jax.weights import load_model
+from hpe_jax.weights import Model, load_model
 
 _DEFAULT_MODELS = {
     count: f"gads-{name}" for name in ("68", "mesh") for count in LAYOUTS[name].points
@@ -25,13 +27,10 @@ _DEFAULT_MODELS = {
 _bundled = cache(load_model)
 
 
-def pose_rows(
-    path: Path, model_name: str | None, image_size: tuple[int, int] | None, check: bool
-) -> Iterator[list[Row]]:
+def pose_rows(path: Path, model: Model | None, options: Options) -> Iterator[list[Row]]:
     """Read a file now, and give its rows later. Without a model, the point count chooses one."""
-    model = load_model(model_name) if model_name else None
     if model and (model.config.picture or not model.config.landmarks):
-        raise ValueError(f"{model_name}: reads pictures, and {path} is not one")
+        raise ValueError(f"{options.model}: reads pictures, and {path} is not one")
     wanted = model.config.landmarks if model else None
     blocks, fits, example, has_points = [], [], None, False
     for faces in landmark_blocks(path, wanted.layout.points if wanted else [*_DEFAULT_MODELS]):
@@ -40,8 +39,13 @@ def pose_rows(
                 f"{path}: expected 68, 468 or 478 points of x, y and z a face, "
                 f"got shape {faces.points.shape}"
             )
+        if options.needs_times and not faces.times:
+            raise ValueError(
+                f"{path}: has no times, which --velocity, --neutral-seconds and --summary need; "
+                "give a table a column time, or an .npz file an array times"
+            )
         model = model or _bundled(_DEFAULT_MODELS[faces.points.shape[1]])
-        wanted, size = model.config.landmarks, image_size or faces.image_size
+        wanted, size = model.config.landmarks, options.image_size or faces.image_size
         assert wanted
         with _named(path):
             clouds = _clouds(faces.points, wanted, size)
@@ -50,13 +54,11 @@ def pose_rows(
         if len(found := clouds[~poses.missing]):
             fits.append(wanted.affine_fits(found))
             example = found[0], size
-        blank = np.full(len(clouds), np.nan)
-        numbers = [poses.box, blank, poses.yaw, poses.pitch, poses.roll, poses.quaternion]
-        blocks.append((faces._replace(points=np.zeros(0)), np.column_stack(numbers)))
+        blocks.append((faces._replace(points=np.zeros(0)), pose_cells(poses)))
     missing = np.concatenate([np.isnan(numbers[:, -1]) for _, numbers in blocks] or [[]])
     if example is None and (has_points or not blocks):
         raise ValueError(f"{path}: holds no face; expected x, y and z of each point in its turn")
-    if check and example:
+    if options.check_axes and example:
         with _named(path):
             check_axes(np.concatenate(fits), *example, from_behind=False)
     if missing.any():

@@ -1,102 +1,57 @@
-"""From pictures, videos and landmark files to rows, drawings and a plot."""
+"""From pictures, videos and landmark files to rows, summaries, drawings and plots."""
 
-import math
 from collections.abc import Generator, Mapping, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
 from decimal import Decimal
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
 
 import numpy as np
-import tyro
+from flax import nnx
 from rich.progress import Progress
 
-from hpe_jax.geometry.camera import Lens
-from hpe_jax.inference.drawing.overlay import Style, with_heads
+from hpe_jax.inference.drawing.overlay import with_heads
 from hpe_jax.inference.drawing.plots import AnglePlot
-from hpe_jax.inference.estimator import Estimator, load
-from hpe_jax.inference.files.drawn_paths import SIGNATURE, drawn_paths, page_path
+from hpe_jax.inference.estimator import Estimator
+from hpe_jax.inference.files.drawn_paths import COPIES, PLOTS, SIGNATURE, drawn_paths, page_path
 from hpe_jax.inference.files.given_boxes import Boxes, ByFrame, given_boxes
 from hpe_jax.inference.files.inputs import Input, Kind, expand, label_of
 from hpe_jax.inference.files.landmark_poses import pose_rows
+from hpe_jax.inference.files.options import Options, check_flags
 from hpe_jax.inference.files.video_frames import video_frames
 from hpe_jax.inference.results import Frame, Head
-from hpe_jax.io.ahead import work_ahead
+from hpe_jax.inference.tables.motion import MotionRows
+from hpe_jax.inference.tables.rows import head_rows
+from hpe_jax.inference.tables.steps import Sample
+from hpe_jax.inference.tables.summary import SUMMARY, Summary
+from hpe_jax.io.ahead import PICTURE_THREADS, work_ahead
 from hpe_jax.io.atomic import check_ours, check_outputs, write_atomically
 from hpe_jax.io.box_tables import in_pixels
 from hpe_jax.io.file_names import printable
 from hpe_jax.io.kinds import is_named_like_video, is_picture
 from hpe_jax.io.pictures import count_pages, encode_signed, read_pages
-from hpe_jax.io.pose_rows import COLUMNS, POSITION, STANDARD_OUTPUT, Row, RowWriter
+from hpe_jax.io.pose_rows import COLUMNS, LANDMARKS, POSITION, STANDARD_OUTPUT, Row, RowWriter
 from hpe_jax.io.progress import note, progress_bar
-from hpe_jax.io.span import Span
-from hpe_jax.weights.folder import DEFAULT_DETECTOR, DEFAULT_MODEL
-
-_THREADS = 3
-_PLOTS = (".png", ".pdf", ".svg")
+from hpe_jax.io.signals import uninterrupted
+from hpe_jax.weights import load_model
+from hpe_jax.weights.folder import DEFAULT_MODEL
 
 
-@dataclass(frozen=True)
-class Options:
-    """What is computed, and what is written beside the rows."""
-
-    model: str | None = None
-    """A bundled name or a run folder; by default compact360, or for landmarks a bundled GADS."""
-    boxes: Path | None = None
-    """A table of file, x0, y0, x1, y1, with frame for videos, in place of the detector."""
-    start: float = 0.0
-    """The second of each video at which to start."""
-    end: float = math.inf
-    """The second before which to end."""
-    stride: int = 1
-    """Take every so many frames."""
-    detector: str = DEFAULT_DETECTOR
-    """A run of the recipe head-detector."""
-    detect_size: int | None = None
-    """The long side at which pictures are searched. Heads from 12 px there are found."""
-    fov: float | None = None
-    """The horizontal field of view in degrees, for poses in the camera's frame, and positions."""
-    intrinsics: Annotated[
-        tuple[float, float, float, float] | None, tyro.conf.arg(metavar="FX FY CX CY")
-    ] = None
-    """The same from a calibration, in pixels."""
-    smooth: bool = True
-    """Leave the poses in a video as each frame gives them."""
-    draw: Path | None = None
-    """A folder for copies of the pictures and videos with their poses drawn."""
-    style: Style = "axes"
-    """How a pose is drawn."""
-    plot: Path | None = None
-    """A .png, .pdf or .svg file for each track's angles over time."""
-    image_size: Annotated[tuple[int, int] | None, tyro.conf.arg(metavar="WIDTH HEIGHT")] = None
-    """For landmarks that were divided by the picture's size, as MediaPipe's are: that size."""
-    check_axes: bool = True
-    """Take landmarks as they are, even if they look mirrored, upside down or squeezed."""
-
-    @property
-    def span(self) -> Span:
-        return Span(self.start, self.end, self.stride)
-
-    @property
-    def has_lens(self) -> bool:
-        return self.fov is not None or self.intrinsics is not None
-
-    @property
-    def lens(self) -> dict[str, Any]:
-        return {"fov": self.fov, "intrinsics": self.intrinsics}
-
-
-def predict_files(names: Sequence[str], out: Path, options: Options) -> int:
+def predict_files(
+    names: Sequence[str], out: Path, options: Options, network: nnx.Module | None = None
+) -> int:
     """Write every input's rows, and return how many inputs could not be read."""
-    inputs = expand(names, options.draw)
-    drawn = drawn_paths(inputs, options.draw) if options.draw else {}
-    _check_flags(set(inputs.values()), options)
-    _check_outputs(inputs, out, [*drawn.values()], options)
-    writer = RowWriter(out, COLUMNS + POSITION * options.has_lens)
+    inputs = expand(names, [folder for folder in (options.draw, options.plot_folder) if folder])
+    drawn = drawn_paths(inputs, options.draw, COPIES) if options.draw else {}
+    plots = drawn_paths(inputs, options.plot_folder, PLOTS) if options.plot_folder else {}
+    check_flags(set(inputs.values()), options)
+    _check_outputs(inputs, out, [*drawn.values(), *plots.values()], options)
+    first = COLUMNS + POSITION * options.has_lens
+    writer = RowWriter(out, first + options.motion.columns + LANDMARKS * options.landmarks)
+    summaries = RowWriter(options.summary, SUMMARY) if options.summary else None
+    model = load_model(options.model, network) if options.model else None
     of_landmarks = {
-        source: pose_rows(Path(str(source)), options.model, options.image_size, options.check_axes)
+        source: pose_rows(Path(str(source)), model, options)
         for source, kind in inputs.items()
         if kind == "landmarks"
     }
@@ -106,23 +61,22 @@ def predict_files(names: Sequence[str], out: Path, options: Options) -> int:
         if inputs[source] == "video" and None in given:
             raise ValueError(f"{options.boxes}: each box for {label_of(source)} needs its frame")
     if seen:
-        estimator = load(
-            options.model or DEFAULT_MODEL,
-            detector=options.detector,
-            detect_size=options.detect_size,
+        estimator = Estimator(
+            model or load_model(DEFAULT_MODEL), options.detector, options.detect_size
         )
         # A model that cannot do the work is refused before anything is written.
         if estimator.relocates or not options.boxes:
             _ = estimator.locator, options.boxes or estimator.detector
+        elif options.landmarks:
+            raise ValueError(f"--landmarks: with --boxes, {options.model} gives none")
 
-    plot, failed = AnglePlot(), 0
-    # While one picture is in the network, others are decoded and cropped.
+    joint_plot, failed = AnglePlot(), 0
     jobs = (
         partial(_heads_in, estimator, Path(str(source)), boxes.get(source), options)
         for source in seen
         if inputs[source] == "picture"
     )
-    results = work_ahead(jobs, _THREADS)
+    results = work_ahead(jobs, PICTURE_THREADS)
 
     def rows_of(source: Input, bar: Progress) -> Generator[list[Row]]:
         if source in of_landmarks:
@@ -131,50 +85,65 @@ def predict_files(names: Sequence[str], out: Path, options: Options) -> int:
             frames = video_frames(
                 estimator, source, boxes.get(source), options.span, options.smooth, options.lens
             )
-            yield from _video_rows(source, frames, drawn.get(source), plot, options, bar)
+            yield from _video_rows(source, frames, drawn.get(source), options, bar)
         else:
             yield from _picture_rows(
                 Path(str(source)), next(results).result(), drawn.get(source), options
             )
 
-    try:
-        with closing(writer), closing(results), progress_bar() as bar:
-            for source in bar.track(inputs, description="Predicting"):
-                try:
-                    with closing(rows_of(source, bar)) as batches:
-                        for rows in batches:
-                            writer.write(rows)
-                except ValueError as error:
-                    note(f"error: {error}")
-                    failed += 1
-    finally:
-        # A camera ends with Ctrl-C, and its plot is wanted then too.
-        if options.plot and plot.frames:
-            plot.save(options.plot)
+    def write(source: Input, bar: Progress) -> None:
+        motion, summary = MotionRows(options.motion, len(first)), Summary()
+        plot = AnglePlot() if source in plots else joint_plot
+        # However an input ends, as a camera does with Ctrl-C, what was seen of it is written.
+        with ExitStack() as end:
+            if source in plots:
+                end.callback(plot.save, plots[source], SIGNATURE)
+            if summaries:
+                end.callback(lambda: _write_any(summaries, summary.rows()))
+            end.callback(lambda: _write_any(writer, motion.finish()))
+            for rows in end.enter_context(closing(rows_of(source, bar))):
+                with uninterrupted():
+                    _write_any(writer, motion.add(rows))
+                    if summaries:
+                        summary.add(map(Sample.of, rows))
+                    if options.plot and inputs[source] == "video":
+                        plot.add(map(Sample.of, rows))
+        if summaries:
+            # A run that saw no track replaces an earlier summary too.
+            summaries.write([])
+
+    with ExitStack() as end:
+        if options.plot_file:
+            end.callback(joint_plot.save, options.plot_file, SIGNATURE)
+        if summaries:
+            end.callback(summaries.close)
+        end.callback(writer.close)
+        end.callback(results.close)
+        bar = end.enter_context(progress_bar())
+        for source in bar.track(inputs, description="Predicting"):
+            try:
+                write(source, bar)
+            except ValueError as error:
+                note(f"error: {error}")
+                failed += 1
     return failed
 
 
-def _check_flags(kinds: set[Kind], options: Options) -> None:
-    """A flag that would have no effect is a mistake."""
-    Lens(options.fov, options.intrinsics)
-    if options.plot and not ("video" in kinds and options.plot.suffix.lower() in _PLOTS):
-        raise ValueError("--plot takes a .png, .pdf or .svg file, and needs a video or a camera")
-    if options.span != Span() and ("video" not in kinds or "landmarks" in kinds):
-        raise ValueError("--start, --end and --stride are for videos")
-    if options.has_lens and "landmarks" in kinds:
-        raise ValueError("--fov and --intrinsics are not used for landmark files; leave them out")
-    if (options.boxes or options.draw) and kinds == {"landmarks"}:
-        raise ValueError("--boxes and --draw are for pictures and videos")
-    if options.image_size and "landmarks" not in kinds:
-        raise ValueError("--image-size is for landmark files")
+def _write_any(writer: RowWriter, rows: list[Row]) -> None:
+    """Writing no rows would replace an earlier table with a header."""
+    if rows:
+        writer.write(rows)
 
 
 def _check_outputs(
     inputs: Mapping[Input, Kind], out: Path, drawn: list[Path], options: Options
 ) -> None:
-    if is_picture(out) or is_named_like_video(out):
-        raise ValueError(f"{out}: --out is the table; --draw DIR writes pictures and videos")
-    named = [path for path in (out, options.plot) if path and path != STANDARD_OUTPUT]
+    for flag, table in (("--out", out), ("--summary", options.summary)):
+        if table and (is_picture(table) or is_named_like_video(table)):
+            raise ValueError(f"{table}: {flag} is a table; --draw DIR writes pictures and videos")
+    if out == options.summary:
+        raise ValueError(f"{out}: two outputs would be written there")
+    named = [p for p in (out, options.summary, options.plot_file) if p and p != STANDARD_OUTPUT]
     check_outputs(named + drawn, [s for s in (*inputs, options.boxes) if isinstance(s, Path)])
     for path in drawn:
         check_ours(path, SIGNATURE)
@@ -207,7 +176,7 @@ def _picture_rows(
 ) -> Generator[list[Row]]:
     numbers: Sequence[int | None] = range(len(pages)) if len(pages) > 1 else [None]
     for number, heads in zip(numbers, pages, strict=True):
-        yield _rows((str(path), number, None), heads)
+        yield head_rows((str(path), number, None), heads, options.has_lens, options.landmarks)
     if drawn:
         for number, heads, image in zip(numbers, pages, read_pages(path), strict=True):
             check_ours(copy := page_path(drawn, number), SIGNATURE)
@@ -219,7 +188,6 @@ def _video_rows(
     source: Input,
     frames: Generator[Frame],
     drawn: Path | None,
-    plot: AnglePlot,
     options: Options,
     bar: Progress,
 ) -> Generator[list[Row]]:
@@ -232,21 +200,9 @@ def _video_rows(
     with ExitStack() as held:
         held.callback(bar.remove_task, task)
         for frame in held.enter_context(closing(frames)):
-            if options.plot:
-                plot.add(printable(label), frame)
-            yield _rows((label, frame.number, Decimal(f"{frame.time:.4f}")), frame.heads)
+            start = label, frame.number, Decimal(f"{frame.time:.4f}")
+            yield head_rows(start, frame.heads, options.has_lens, options.landmarks)
             if drawn:
                 video = video or held.enter_context(closing(VideoWriter(drawn, SIGNATURE)))
                 video.write(frame.time, with_heads(frame.image, frame.heads, options.style))
             bar.update(task, completed=frame.number + 1)
-
-
-def _rows(start: Row, heads: Sequence[Head]) -> list[Row]:
-    return [
-        [
-            *(*start, head.track, *head.box, head.score, head.yaw, head.pitch, head.roll),
-            *(*head.quaternion.tolist(), head.error_deg),
-            *(() if head.position is None else head.position.tolist()),
-        ]
-        for head in heads
-    ] or [start]
