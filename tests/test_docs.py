@@ -1,6 +1,7 @@
 """The manual's examples, run on the sample picture."""
 
 import re
+import runpy
 import shlex
 import shutil
 from importlib.util import find_spec
@@ -69,6 +70,12 @@ def test_the_extensions_run_and_the_pmap_loop_is_our_own_step(users_files):
     assert np.abs(ours.tensors["head.kernel"] - first["head.kernel"]).max() > 1e-4
     for name, on_devices in users_files["params"].items():
         np.testing.assert_allclose(on_devices[0], ours.tensors[name], atol=1e-5, err_msg=name)
+
+
+def test_the_api_reference_is_current():
+    page = runpy.run_path(str(ROOT / "scripts/api_reference.py"))["reference"]()
+    assert "#### `Estimator.track`" in page and "| `detect_size` | The long side" in page
+    assert (ROOT / "docs/api.md").read_text("utf-8") == page, "run scripts/api_reference.py"
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
