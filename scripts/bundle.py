@@ -1,4 +1,4 @@
-"""Copy a run's model into the package, with large kernels at half precision.
+"""Copy a run's model into the package, with large tensors at half precision.
 
     python scripts/bundle.py RUN NAME [TERMS ...]
 
@@ -12,6 +12,8 @@ import numpy as np
 from hpe_jax.weights import load_model, save_model
 from hpe_jax.weights.folder import BUNDLED
 
+_LARGE = 4096
+
 
 def main(run: str, name: str, *terms: str) -> None:
     model = load_model(run)
@@ -24,7 +26,7 @@ def main(run: str, name: str, *terms: str) -> None:
                 ) or given.pop(0)
         training = training.get("init", {})
     model.tensors = {
-        key: np.asarray(tensor, np.float16 if tensor.ndim == 4 else tensor.dtype)
+        key: np.asarray(tensor, np.float16 if tensor.size >= _LARGE else tensor.dtype)
         for key, tensor in model.tensors.items()
     }
     save_model(model, BUNDLED / name)

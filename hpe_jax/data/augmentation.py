@@ -158,10 +158,10 @@ class PhotometricAugmentation:
                 small = cv2.resize(by_row[row], (side, side), interpolation=cv2.INTER_AREA)
                 cv2.resize(small, (size, size), by_row[row])
         for row in np.flatnonzero(rng.random(count) < self.dark).tolist() if self.dark else ():
-            light, noise = 0.04 * 10 ** rng.random(), rng.uniform(0, 2.5)
+            light, deviation = 0.04 * 10 ** rng.random(), rng.uniform(0, 2.5)
             seed = rng.integers(2**32)
             if row in by_row:
-                by_row[row][:] = darkened(by_row[row], light, noise, np.random.default_rng(seed))
+                by_row[row][:] = darkened(by_row[row], light, deviation, np.random.default_rng(seed))
 
 
 def darkened(image: np.ndarray, light: float, noise: float, rng: np.random.Generator) -> np.ndarray:

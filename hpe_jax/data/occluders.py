@@ -47,8 +47,8 @@ class OccluderAugmentation:
 
 def draw_mask(image: np.ndarray, points: np.ndarray, rng: np.random.Generator) -> None:
     """On an image, in place, for (68, 3) landmarks in its pixels."""
-    top = rng.integers(1, 4)
-    outline = points[[*range(top, 17 - top), rng.integers(28, 30), 30, 51, 57], :2]
+    top = int(rng.integers(1, 4))
+    outline = points[[*range(top, 17 - top), int(rng.integers(28, 30)), 30, 51, 57], :2]
     outline = outline.mean(0) + (outline - outline.mean(0)) * rng.uniform(1, 1.12)
     colour = _MASK_COLOURS[pick] if (pick := rng.integers(4)) < 3 else rng.integers(0, 256, 3)
     _fill(image, [outline], np.multiply(colour, rng.uniform(0.7, 1.05)), rng)

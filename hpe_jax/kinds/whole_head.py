@@ -70,7 +70,8 @@ class WholeHead(Kind):
             *wide, size, rng, is_stray, how.geometric.flip, has_heads=has_heads
         )
         turn = upright_turn(poses) * how.locating.upright
-        near = how.geometric.transforms(*self.settings.squares(boxes, poses), size, rng, turn)
+        middle, extent = self.settings.squares(boxes, poses)
+        near = how.geometric.transforms(middle, extent, size, rng, turn)
         transforms = np.where((is_stray | is_loose)[:, None, None], far, near)
         for row in np.flatnonzero(is_stray):
             if _shows_a_head(transforms[row], samples["all_heads"][row], size):

@@ -28,5 +28,5 @@ class OwnParts:
 
     def describe(self) -> dict[str, Any]:
         """What a run can record of them, to refuse a resumption with others."""
-        name = self.loss and getattr(self.loss, "__name__", type(self.loss).__name__)
+        name = getattr(self.loss, "__name__", type(self.loss).__name__) if self.loss else None
         return {"own loss": name, "own optimizer": self.optimizer is not None}

@@ -61,7 +61,7 @@ def compile_steps(
     config, abstract = model.config, _in_precision(model, recipe.fitting.precision)
     weights = asdict(recipe.weights)
 
-    def loss_of(params: Tensors, state: State, batch: Batch) -> tuple[jax.Array, Any]:
+    def loss_of(params: Tensors, state: State, batch: Batch) -> tuple[Any, Any]:
         key = jax.random.fold_in(jax.random.key(recipe.fitting.seed), state.step)
         network = with_tensors(abstract, params | state.statistics, key)
         network.train()

@@ -1,5 +1,6 @@
 """The backbones, by name."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import jax.numpy as jnp
@@ -14,7 +15,7 @@ from hpe_jax.models.backbones.resnet import ResNet
 
 
 class Row(NamedTuple):
-    module: type[Backbone]
+    module: Callable[..., Backbone]
     repository: str | None
     """Where Hugging Face has its pretrained `model.safetensors`, if it does."""
 
