@@ -161,7 +161,9 @@ class PhotometricAugmentation:
             light, deviation = 0.04 * 10 ** rng.random(), rng.uniform(0, 2.5)
             seed = rng.integers(2**32)
             if row in by_row:
-                by_row[row][:] = darkened(by_row[row], light, deviation, np.random.default_rng(seed))
+                by_row[row][:] = darkened(
+                    by_row[row], light, deviation, np.random.default_rng(seed)
+                )
 
 
 def darkened(image: np.ndarray, light: float, noise: float, rng: np.random.Generator) -> np.ndarray:

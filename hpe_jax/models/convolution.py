@@ -31,9 +31,7 @@ class Conv(nnx.Module):
 
     def __call__(self, x: Array) -> Array:
         x, kernel = x.astype(self.dtype), self.kernel[...].astype(self.dtype)
-        # An export has a symbolic batch, and other runtimes are quick at the plain form.
-        on_cpu = jax.default_backend() == "cpu" and not jax.export.is_symbolic_dim(x.shape[0])
-        if on_cpu and self.groups == x.shape[3] == kernel.shape[3]:
+        if _is_for_xla_cpu(x) and self.groups == x.shape[3] == kernel.shape[3]:
             return convolve_depthwise(x, kernel, self.stride)
         is_tiny = self.groups == 1 and len(kernel) == 3 and max(x.shape[1:3]) <= 3 * self.stride
         return (convolve_tiny if is_tiny else convolve)(x, kernel, self.stride)
@@ -85,6 +83,18 @@ def convolve_depthwise(x: Array, kernel: Array, stride: int) -> Array:
     taps = _taps(x.astype(jnp.float32), len(kernel), stride)
     weights = (kernel[place] for place in np.ndindex(kernel.shape[:2]))
     return reduce(jnp.add, map(jnp.multiply, taps, weights)).astype(x.dtype)
+
+
+def blur(x: Array, stride: int) -> Array:
+    """Each channel filtered by (1, 2, 1) / 4 along both axes."""
+    kernel = np.outer((1, 2, 1), (1, 2, 1))[..., None, None].repeat(x.shape[3], 3) / 16
+    form = convolve_depthwise if _is_for_xla_cpu(x) else convolve
+    return form(x, jnp.asarray(kernel, x.dtype), stride)
+
+
+def _is_for_xla_cpu(x: Array) -> bool:
+    # An export has a symbolic batch, and other runtimes are quick at the plain form.
+    return jax.default_backend() == "cpu" and not jax.export.is_symbolic_dim(x.shape[0])
 
 
 def _taps(x: Array, size: int, stride: int) -> list[Array]:

@@ -27,6 +27,8 @@ def quantise(path: Path, images: np.ndarray) -> None:
 
     model = onnx.load(path)
     convolutions = [i for i, node in enumerate(model.graph.node) if node.op_type == "Conv"]
+    if len(convolutions) < 2:
+        raise ValueError("--int8 is for convolutions, and this model is made of other layers")
     backbone = model.graph.node[convolutions[0] : convolutions[-1] + 1]
     _even_out_channels(model, backbone, images[::4])
     _round_kernels(model, backbone, images)
@@ -53,8 +55,9 @@ def _even_out_channels(model: Any, backbone: list[Any], images: np.ndarray) -> N
     # Tensors that only `_SCALABLE` nodes lie between must be scaled together.
     family = {node.output[0]: {node.output[0]} for node in backbone}
     for node in backbone:
-        if node.op_type in _SCALABLE:
-            joined = set().union(*(family[name] for name in (*node.input, *node.output)))
+        if _is_scalable(node):
+            tensors = (*node.input[: 1 + (node.op_type == "Add")], *node.output)
+            joined = set().union(*(family[name] for name in tensors))
             family |= dict.fromkeys(joined, joined)
     readers = defaultdict(list)
     for node in model.graph.node:
@@ -64,8 +67,9 @@ def _even_out_channels(model: Any, backbone: list[Any], images: np.ndarray) -> N
     ranges = {k: np.abs(v).max((0, 2, 3)) for k, v in _values(model, list(family), images).items()}
     weights = {t.name: numpy_helper.to_array(t).copy() for t in model.graph.initializer}
     for names in sorted({tuple(sorted(names)) for names in family.values()}):
-        reading = [n for name in names for n in readers[name] if n.op_type not in _SCALABLE]
-        if any(node.op_type != "Conv" for node in reading):
+        reading = [n for name in names for n in readers[name]]
+        reading = [node for node in reading if not (_is_scalable(node) and node.output[0] in names)]
+        if not reading or not all(map(_is_dense, reading)):
             continue
         size = np.max([ranges[node.input[0]] for node in reading], 0)
         kernels = [np.abs(weights[node.input[1]]) for node in reading]
@@ -76,7 +80,7 @@ def _even_out_channels(model: Any, backbone: list[Any], images: np.ndarray) -> N
         for node in reading:
             weights[node.input[1]] *= scale[:, None, None]
         for node in backbone:
-            if node.op_type == "Conv" and node.output[0] in names:
+            if node.op_type == "Conv" and not _is_scalable(node) and node.output[0] in names:
                 weights[node.input[1]] /= scale[:, None, None, None]
                 weights[node.input[2]] /= scale
     for tensor in model.graph.initializer:
@@ -88,7 +92,7 @@ def _round_kernels(model: Any, backbone: list[Any], images: np.ndarray) -> None:
 
     Neighbouring pixels are alike, so plain rounding spoils filters whose weights must cancel.
     """
-    convolutions = [node for node in backbone if node.op_type == "Conv"]
+    convolutions = list(filter(_is_dense, backbone))
     inputs = _values(model, list({node.input[0] for node in convolutions}), images)
     tensors = {tensor.name: tensor for tensor in model.graph.initializer}
     for node in convolutions:
@@ -109,6 +113,17 @@ def _round_kernels(model: Any, backbone: list[Any], images: np.ndarray) -> None:
             errors[index] = row - np.where(np.abs(row) > 126.999, row, level)
         rounded = ((wanted - errors) * step).T.reshape(kernel.shape)
         tensors[node.input[1]].CopyFrom(numpy_helper.from_array(rounded, node.input[1]))
+
+
+def _is_dense(node: Any) -> bool:
+    """A convolution in which every channel meets every other."""
+    return node.op_type == "Conv" and all(a.i == 1 for a in node.attribute if a.name == "group")
+
+
+def _is_scalable(node: Any) -> bool:
+    # The only grouped convolution without a bias is a blur, which has a group for each channel.
+    is_blur = node.op_type == "Conv" and not _is_dense(node) and len(node.input) == 2
+    return is_blur or node.op_type in _SCALABLE
 
 
 def _values(model: Any, names: list[str], images: np.ndarray) -> dict[str, np.ndarray]:

@@ -11,7 +11,7 @@ from flax.typing import Dtype
 from jaxtyping import Array, Float
 
 from hpe_jax.models.backbones.backbone import Backbone, kept_stages
-from hpe_jax.models.convolution import Conv, batch_norm
+from hpe_jax.models.convolution import Conv, batch_norm, blur
 
 _BORDER = ((0, 0), (1, 1), (1, 1), (0, 0))
 
@@ -112,24 +112,14 @@ class ResNet(Backbone):
         self, images: Float[Array, "batch height width 3"]
     ) -> Float[Array, "batch rows columns features"]:
         x = nnx.relu(self.bn1(self.conv1(images)))
-        x = _chain(self.layer1, _blur(x, 2) if self.is_blurred else _max_pool(x))
+        x = _chain(self.layer1, blur(x, 2) if self.is_blurred else _max_pool(x))
         for stage in (self.layer2, self.layer3, self.layer4):
-            x = _chain(stage, _blur(x, 1) if self.is_blurred and stage else x)
+            x = _chain(stage, blur(x, 1) if self.is_blurred and stage else x)
         return x
 
     def own_tensors(self, checkpoint: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
         unused = ("fc.", *(f"layer{stage + 1}." for stage in range(len(self.stages), 4)))
         return {name: tensor for name, tensor in checkpoint.items() if not name.startswith(unused)}
-
-
-def _blur(x: Array, stride: int) -> Array:
-    """By (1, 2, 1) / 4 along both axes."""
-    _, height, width, _ = x.shape
-    x = jnp.pad(x, _BORDER)
-    top, middle, bottom = (x[:, i : i + height : stride] for i in range(3))
-    x = top + 2 * middle + bottom
-    left, middle, right = (x[:, :, i : i + width : stride] for i in range(3))
-    return (left + 2 * middle + right) / 16
 
 
 @jax.custom_jvp
