@@ -54,7 +54,9 @@ _LARGE360 = Recipe(
     "large360",
     CompactConfig("dinov2-small", stages=10, face_crop=0.92, finds_heads=False),
     PictureInput(image_size=112, crop_scale=2.0, brighten=True),
-    GeometricAugmentation(rotate=0.8, rotate_deg=20, zoom=0.1, shift=0.05),
+    # With less zoom, a network reads yaw from the face's width in the crop, and so needs the true
+    # size of the head.
+    GeometricAugmentation(rotate=0.8, rotate_deg=20, zoom=0.25, shift=0.08),
     PhotometricAugmentation(
         occlusion=0.12,
         blur=0.12,
@@ -79,7 +81,11 @@ _LARGE360 = Recipe(
         average_decay=0.998,
     ),
     fitting=Fitting(
-        steps=5000, batch_size=32, precision="bfloat16", validation_fraction=0, validate_every=1000
+        steps=5000,
+        batch_size=32,
+        precision="bfloat16",
+        validation_fraction=0.01,
+        validate_every=1000,
     ),
 )
 
@@ -98,20 +104,22 @@ RECIPES = {
         ),
         # The bundled models. docs/models.md has their commands, times and scores.
         _LARGE360,
-        replace(_LARGE360, name="compact360").replace(
-            backbone="resnet18-blur",
-            stages=3,
-            views=1,
-            finds_heads=True,
-            image_size=88,
-            loose=0.2,
+        replace(_LARGE360, name="compact360", network=CompactConfig()).replace(
+            zoom=0.15,
+            shift=0.06,
+            loose=0.3,
+            upturned=0.7,
             stray=0.03,
-            paired=0.3,
-            learning_rate=1.5e-3,
-            outer_rate=0.5,
+            paired=0.6,
+            learning_rate=2e-3,
+            outer_rate=1,
             layer_decay=1,
+            # The first layers have the largest maps, so their gradients would cost the most.
+            frozen=("backbone.conv1", "backbone.bn1", "backbone.layer1"),
+            steps=3000,
             batch_size=48,
             precision="auto",
+            validation_fraction=0.03,
         ),
         Recipe(
             "head-detector",

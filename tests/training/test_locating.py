@@ -124,7 +124,6 @@ def test_fine_tuning_learns_new_labels_and_leaves_frozen_layers(tmp_path):
     ]
     table = write_table(tmp_path / "mine.csv", ["file", *QUATERNION, *BOX], rows)
     settings = {"steps": 30, "batch_size": 8, "learning_rate": 4e-4}
-    settings["frozen"] = ("backbone.conv1", "backbone.bn1", "backbone.layer1")
     tuned = hpe_jax.train(
         "compact360", f"csv:{table}", tmp_path / "run", init="compact360", **settings
     )

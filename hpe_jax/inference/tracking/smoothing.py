@@ -8,8 +8,9 @@ from cv2 import Rodrigues
 
 # The cut-off for a still head.
 _STILL_HZ = 0.3
-# Jitter is measured, but never taken to be more than this deviation about one axis.
-_MOST_JITTER = math.radians(0.6)
+# Jitter is measured, but never taken to be more than these deviations about one axis at these
+# frame rates: at a low one, quick movement looks like it.
+_RATES, _MOST_JITTER = (10, 24), np.radians((0.6, 2.0))
 # A difference whose mean square is under this many times the jitter's is no movement.
 _JITTER_MARGIN = 2.0
 # The third difference of the turns between frames. It passes noise, and little of any movement
@@ -34,12 +35,13 @@ class Smoother:
         smoothed = rotation = rotation.astype(float)
         if self._last:
             before, measured, smoothed = self._last
-            self._measure_jitter(Rodrigues(rotation @ measured.T)[0].ravel())
+            elapsed = max(time - before, 1e-3)
+            self._measure_jitter(Rodrigues(rotation @ measured.T)[0].ravel(), elapsed)
             difference = Rodrigues(rotation @ smoothed.T)[0].ravel()
             # Capped, so that the filter closes as soon after a quick turn as after a slow one.
             square = np.minimum(difference**2, 50 * _JITTER_MARGIN * self._jitter + 1e-12)
             self._difference += _DIFFERENCE_SHARE * (square - self._difference)
-            least = -math.expm1(-2 * math.pi * _STILL_HZ * max(time - before, 1e-3))
+            least = -math.expm1(-2 * math.pi * _STILL_HZ * elapsed)
             share = np.maximum(
                 1 - _JITTER_MARGIN * self._jitter / (self._difference + 1e-18), least
             )
@@ -47,10 +49,11 @@ class Smoother:
         self._last = time, rotation, smoothed
         return smoothed
 
-    def _measure_jitter(self, turn: np.ndarray) -> None:
+    def _measure_jitter(self, turn: np.ndarray, elapsed: float) -> None:
+        most = np.interp(1 / elapsed, _RATES, _MOST_JITTER)
         self._turns.append(turn)
         if len(self._turns) == len(_HIGH_PASS):
             self._count += 1
-            square = np.minimum((_HIGH_PASS @ np.array(self._turns)) ** 2, (3 * _MOST_JITTER) ** 2)
+            square = np.minimum((_HIGH_PASS @ np.array(self._turns)) ** 2, (3 * most) ** 2)
             self._jitter += max(_JITTER_SHARE, 1 / self._count) * (square - self._jitter)
-            self._jitter = np.minimum(self._jitter, _MOST_JITTER**2)
+            self._jitter = np.minimum(self._jitter, most**2)
