@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Make the bundled models' training data, in the current folder. What is there already is kept.
+# Make the picture models' training data in the current folder. What is there already is kept.
 #
 #     scripts/make_data.sh SOURCES FACEMESH_FILE
 #

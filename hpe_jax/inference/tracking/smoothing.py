@@ -11,6 +11,8 @@ _STILL_HZ = 0.3
 # Jitter is measured, but never taken to be more than these deviations about one axis at these
 # frame rates: at a low one, quick movement looks like it.
 _RATES, _MOST_JITTER = (10, 24), np.radians((0.6, 2.0))
+# What is assumed until there are frames to measure it on.
+_FIRST_JITTER = math.radians(1.5)
 # A difference whose mean square is under this many times the jitter's is no movement.
 _JITTER_MARGIN = 2.0
 # The third difference of the turns between frames. It passes noise, and little of any movement
@@ -28,7 +30,7 @@ class Smoother:
     def __init__(self) -> None:
         self._last: tuple[float, np.ndarray, np.ndarray] | None = None
         self._turns: deque[np.ndarray] = deque(maxlen=len(_HIGH_PASS))
-        self._jitter, self._difference, self._count = np.zeros(3), np.zeros(3), 0
+        self._jitter, self._difference, self._count = np.full(3, _FIRST_JITTER**2), np.zeros(3), 1
 
     def __call__(self, time: float, rotation: np.ndarray) -> np.ndarray:
         """The smoothed pose, given the measured one at `time` seconds."""
