@@ -16,7 +16,7 @@ demo: .venv/installed
 	$(BIN)/python eval.py runs/demo gads-68 --data toy --out results/demo
 
 test: .venv/installed-dev
-	$(BIN)/python -m pytest -q -ra -n 2 --dist loadfile
+	$(BIN)/python -m pytest -q -ra -n 2 --dist loadfile --no-loadscope-reorder
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

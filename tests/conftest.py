@@ -29,6 +29,11 @@ hypothesis.settings.load_profile("seeded")
 jaxtyping.install_import_hook(["hpe_jax.rotations", "hpe_jax.models"], "beartype.beartype")
 
 
+def pytest_collection_modifyitems(items):
+    # The slowest files go first, so that no worker is left alone with one at the end.
+    items.sort(key=lambda item: item.path.parent.name != "training")
+
+
 @pytest.fixture(autouse=True)
 def numerical_warnings_are_errors():
     with warnings.catch_warnings():

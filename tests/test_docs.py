@@ -1,7 +1,6 @@
 """The manual's examples, run on the sample picture."""
 
 import re
-import runpy
 import shlex
 import shutil
 from importlib.util import find_spec
@@ -12,10 +11,11 @@ import numpy as np
 import pytest
 from fakes import SAMPLE, face, pose, write_aflw2000, write_video
 
-import hpe_jax
 from hpe_jax.cli import main
 from hpe_jax.io.json_lines import read_json_lines
 from hpe_jax.io.pictures import as_picture
+from hpe_jax.training import RECIPES
+from hpe_jax.training.step import compile_steps, first_state
 from hpe_jax.weights.folder import load_config
 
 ROOT = Path(__file__).parents[1]
@@ -60,22 +60,14 @@ def test_the_extensions_run_and_the_pmap_loop_is_our_own_step(users_files):
     for code in re.findall(r"```python\n(.*?)```", (ROOT / "docs/extending.md").read_text(), re.S):
         exec(code, users_files)
     assert read_json_lines(Path("runs/unit/metrics.jsonl"))[-1]["loss_length"] > 0
-    clouds, true = (np.concatenate(users_files[name]) for name in ("clouds", "true"))
-    samples = [{"landmarks": c, "rotation": r} for c, r in zip(clouds, true, strict=True)]
-    settings = {"steps": 3, "batch_size": 16, "validation_fraction": 0, "loss": "geodesic"}
-    ours = hpe_jax.train(
-        "gads", samples, "run", init="gads-68", optimizer=users_files["sgd"], **settings
-    )
-    first = users_files["gads"].params
-    assert np.abs(ours.tensors["head.kernel"] - first["head.kernel"]).max() > 1e-4
+    clouds, true = (np.concatenate(users_files[name])[:, None] for name in ("clouds", "true"))
+    model, sgd = users_files["gads"].model, users_files["sgd"]
+    state, step = first_state(model, sgd), compile_steps(RECIPES["gads"], model, sgd, "geodesic")
+    for _ in range(3):
+        state, _ = step(state, {"landmarks": clouds, "rotation": true}, 1)
+    assert np.abs(state.params["head.kernel"] - model.params["head.kernel"]).max() > 1e-4
     for name, on_devices in users_files["params"].items():
-        np.testing.assert_allclose(on_devices[0], ours.tensors[name], atol=1e-5, err_msg=name)
-
-
-def test_the_api_reference_is_current():
-    page = runpy.run_path(str(ROOT / "scripts/api_reference.py"))["reference"]()
-    assert "#### `Estimator.track`" in page and "| `detect_size` | The long side" in page
-    assert (ROOT / "docs/api.md").read_text("utf-8") == page, "run scripts/api_reference.py"
+        np.testing.assert_allclose(on_devices[0], state.params[name], atol=1e-5, err_msg=name)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -5,7 +5,7 @@ from functools import partial
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from hypothesis import Phase, given, settings
+from hypothesis import Phase, find, given, settings
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
@@ -39,7 +39,14 @@ def test_angles_stay_within_their_bounds_and_reach_them(strategy, read):
         seen.append(np.degrees(read(x).magnitude()))
 
     draw()
-    assert (min(seen), max(seen)) == pytest.approx((20, 100), abs=1e-3)
+    assert min(seen) > 20 - 1e-3 and max(seen) < 100 + 1e-3
+    # Which values Hypothesis tries first depends on the modules that are loaded, so search.
+    for bound in (20, 100):
+        find(
+            strategy(dtype=np.float64, min_deg=20, max_deg=100),
+            lambda x, bound=bound: abs(np.degrees(read(x).magnitude()) - bound) < 1e-3,
+            settings=settings(max_examples=3000, phases=[Phase.generate]),
+        )
 
 
 @settings(max_examples=30)

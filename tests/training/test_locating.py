@@ -84,7 +84,8 @@ def test_the_detectors_cells_lie_on_the_heads(toy):
         "all_heads", np.array([*boxes[:, None], None], object)[:-1]
     )
     white = replace(white, read_picture=lambda _: np.full((64, 64, 3), 255, np.uint8))
-    batch = batch_of("head-detector", white, rotate=0, shift=0.15, blur=0)
+    bare = {"masks": 0, "sunglasses": 0, "hands": 0}
+    batch = batch_of("head-detector", white, rotate=0, shift=0.15, blur=0, **bare)
     rows, *cell = np.nonzero(batch["on_head"])
     assert len(set(rows)) > 80
     for row, centre, side in zip(
