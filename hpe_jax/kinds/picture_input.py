@@ -67,9 +67,9 @@ class PictureInput:
         return {"image_size": self.image_size} | rule
 
 
-def brightened(images: Array) -> Array:
-    """(batch, height, width, 3) pictures in 0–255, the dark ones raised to an ordinary exposure."""
+def brightened(images: Array, least: float = _ORDINARY_LEVEL) -> Array:
+    """(batch, height, width, 3) pictures in 0–255, the darker ones raised to the `least` level."""
     pixels = images.astype(jnp.float32)
     # The fourth power follows the bright parts, so that black borders count for little.
     level = jnp.square(jnp.square(pixels)).mean((1, 2, 3), keepdims=True) ** 0.25
-    return pixels * (_ORDINARY_LEVEL / jnp.clip(level, _ORDINARY_LEVEL / 32, _ORDINARY_LEVEL))
+    return pixels * (least / jnp.clip(level, least / 32, least))

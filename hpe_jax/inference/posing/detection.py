@@ -28,6 +28,8 @@ _STEP = 3
 # Pictures are padded to these shares of their long side, so that few shapes are compiled.
 _ASPECTS = (7 / 12, 3 / 4, 1)
 _BORDER = 8
+# Only pictures darker than this are brightened: in others, that loses a few heads.
+_DIM_LEVEL = 80.0
 _NO_BOXES = np.zeros((0, 4))
 
 OwnDetector = Callable[[np.ndarray], np.ndarray]
@@ -99,7 +101,7 @@ def _finds(
     """For each copy, the score, centre and side of every cell."""
     tables = []
     for copy in copies:
-        found = prediction_of(config, network, {"images": brightened(copy[None])})
+        found = prediction_of(config, network, {"images": brightened(copy[None], _DIM_LEVEL)})
         columns = [found["score"][..., None], found["centre"], found["side"][..., None]]
         tables.append(jnp.concatenate(columns, -1).reshape(-1, 4))
     return tables

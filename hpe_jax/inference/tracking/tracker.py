@@ -118,10 +118,13 @@ class Tracker:
                 if (np.delete(iou(box, expected), matches[row]) < 0.1).all():
                     track.look = look
                 track.move_to(time, box)
-                track.scene = scene
             else:
                 known.append(track := Track(next(self._numbers), box, time, look, scene))
             tracks.append(track)
+        # A shot changes gradually while a head is hidden, and a cut is a change between two frames.
+        for track in known:
+            if is_same_scene(track.scene, scene):
+                track.scene = scene
         self._known = known
         return tracks
 
