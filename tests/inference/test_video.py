@@ -90,8 +90,8 @@ def scene_with(*heads):
     return frame
 
 
-def numbers_from_the_left(frames):
-    results = hpe_jax.load().track((n / 25, frame) for n, frame in enumerate(frames))
+def numbers_from_the_left(frames, rate=25):
+    results = hpe_jax.load().track((n / rate, frame) for n, frame in enumerate(frames))
     return [[h.track for h in sorted(f.heads, key=lambda h: h.box[0])] for f in results]
 
 
@@ -105,6 +105,12 @@ def test_a_second_out_of_sight_keeps_the_number_and_another_person_or_a_cut_does
     cut = np.where((other == scene_with()).all(-1, keepdims=True), 255 - other, other)
     numbers = numbers_from_the_left([one] * 2 + [scene_with()] * 25 + [one, other, other, cut])
     assert numbers == [[0]] * 2 + [[]] * 25 + [[0], [1], [1], [2]]
+
+
+def test_frames_that_are_seconds_apart_keep_the_number_of_a_head_in_each():
+    one = scene_with((0, 360))
+    numbers = numbers_from_the_left([one, one, one, scene_with(), one], rate=0.5)
+    assert numbers == [[0], [0], [0], [], [1]]
 
 
 @pytest.mark.parametrize("turn_deg", [0, 90, -90, 180])

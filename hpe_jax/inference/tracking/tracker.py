@@ -30,7 +30,6 @@ class Track:
     box: np.ndarray
     seen_at: float
     look: Look
-    scene: np.ndarray
     velocity: np.ndarray = field(default_factory=lambda: np.zeros(2))
     """In pixels a second."""
     crop: np.ndarray | None = None
@@ -39,12 +38,12 @@ class Track:
     def box_at(self, time: float) -> np.ndarray:
         return self.box + np.tile(self.velocity, 2) * (time - self.seen_at)
 
-    def cost(self, time: float, box: np.ndarray, look: Look, scene: np.ndarray) -> float:
+    def cost(self, time: float, box: np.ndarray, look: Look) -> float:
         """Of taking a head for this one; infinite if it cannot be."""
         # It may have gone on, or have stopped.
         gaps = np.linalg.norm(centre_of(np.stack([self.box_at(time), self.box]) - box), axis=-1)
         reach = (_REACH + _REACH_A_SECOND * (time - self.seen_at)) * size_of(self.box).max()
-        if gaps.min() > reach or not is_same_scene(self.scene, scene):
+        if gaps.min() > reach:
             return math.inf
         unlike = self.look.distance(look)
         return gaps[0] / reach + unlike if unlike < 1 + time - self.seen_at else math.inf
@@ -62,19 +61,23 @@ class Tracker:
         self._heads, self._numbers = Predictions.none(), itertools.count()
         self._shown: list[Track] = []
         self._known: list[Track] = []
+        self._scene: np.ndarray | None = None
         self._detected_at = -math.inf
 
     def update(self, time: float, picture: np.ndarray) -> tuple[Predictions, list[Track]]:
         """The heads in the next frame, each with its track."""
         scene, before = scene_of(picture), len(self._shown)
-        is_cut = before and not is_same_scene(self._shown[0].scene, scene)
+        is_cut = self._scene is None or not is_same_scene(self._scene, scene)
         heads = self._followed(time, picture) if before and not is_cut else Predictions.none()
         is_due = time - self._detected_at >= _DETECT_EVERY_SECONDS
         if is_due or len(heads.box) < max(before, 1):
             new = find_heads(self._model, self._detector, picture, heads.box)
             new, self._detected_at = _without_known(new, heads), time
             heads = heads.joined(new.take(~is_clothing(heads.joined(new))[len(heads.box) :]))
-        tracks = self._identified(time, picture, scene, heads)
+        # A new shot begins with its first head, so that a few black frames do not end the old one.
+        if len(heads.box) or not is_cut:
+            self._scene, self._known = scene, [] if is_cut else self._known
+        tracks = self._identified(time, picture, heads)
         order = np.argsort([track.number for track in tracks]).astype(int)
         self._heads, self._shown = heads.take(order), [tracks[row] for row in order]
         return self._heads, self._shown
@@ -93,20 +96,18 @@ class Tracker:
         kept[kept] = non_maximum_suppression(heads.box[kept], SAME_HEAD)
         return heads.take(kept)
 
-    def _identified(
-        self, time: float, picture: np.ndarray, scene: np.ndarray, heads: Predictions
-    ) -> list[Track]:
+    def _identified(self, time: float, picture: np.ndarray, heads: Predictions) -> list[Track]:
         """Each head's track: by the cheapest assignment to those remembered, or a new one."""
         # Imported here because it is slow to load.
         from scipy.optimize import linear_sum_assignment
 
-        known = [track for track in self._known if time - track.seen_at < _MEMORY_SECONDS]
+        known = self._known
         seen = [
             (box, Look.of(picture, box, f))
             for box, f in zip(heads.box, heads.features, strict=True)
         ]
         costs = np.reshape(
-            [track.cost(time, *head, scene) for head in seen for track in known],
+            [track.cost(time, *head) for head in seen for track in known],
             (len(seen), len(known)),
         )
         matches = dict(zip(*linear_sum_assignment(costs.clip(max=1e3)), strict=True))
@@ -119,13 +120,10 @@ class Tracker:
                     track.look = look
                 track.move_to(time, box)
             else:
-                known.append(track := Track(next(self._numbers), box, time, look, scene))
+                known.append(track := Track(next(self._numbers), box, time, look))
             tracks.append(track)
-        # A shot changes gradually while a head is hidden, and a cut is a change between two frames.
-        for track in known:
-            if is_same_scene(track.scene, scene):
-                track.scene = scene
-        self._known = known
+        # Only a frame without its head ends a track, however far apart the frames are.
+        self._known = [track for track in known if time - track.seen_at < _MEMORY_SECONDS]
         return tracks
 
 
