@@ -8,6 +8,7 @@ import pytest
 import hpe_jax
 from hpe_jax.cli import main
 from hpe_jax.io.json_lines import read_json_lines
+from hpe_jax.io.working_copy import WorkingCopy
 from hpe_jax.training.run_folder import claim
 
 STORED = Path(__file__).with_name("stored")
@@ -48,8 +49,8 @@ def test_a_run_goes_on_when_the_bundled_model_that_labels_its_data_is_upgraded(r
     relabelled = source | labels | {"digest": "other"}
     for data, by_bundled in ((relabelled, False), (relabelled | {"dataset": "other"}, True)):
         with pytest.raises(ValueError, match="different run"):
-            claim(run, stored | {"data": [data]}, by_bundled)
-    claim(run, stored | {"data": [relabelled]}, by_bundled=True)
+            claim(WorkingCopy(run, ()), stored | {"data": [data]}, by_bundled)
+    claim(WorkingCopy(run, ()), stored | {"data": [relabelled]}, by_bundled=True)
     assert json.loads((run / "recipe.json").read_text())["data"] == [relabelled]
 
 

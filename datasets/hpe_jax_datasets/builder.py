@@ -2,7 +2,6 @@
 
 import abc
 import json
-import logging
 import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
@@ -22,8 +21,10 @@ from hpe_jax.io.tree import Archive, Tree, listed_once
 from hpe_jax_datasets.parallel import Job, exact_labels, results_of
 from hpe_jax_datasets.sample import Sample, features
 
-# TFDS warns about every dataset that is not prepared yet.
-logging.getLogger("absl").addFilter(lambda record: "Variant folder" not in str(record.msg))
+
+class _Info(tfds.core.DatasetInfo):
+    def initialize_from_bucket(self) -> None:
+        """TFDS would look for each dataset that is not prepared yet in Google's own bucket."""
 
 
 class HeadPoseBuilder(tfds.core.GeneratorBasedBuilder):
@@ -41,6 +42,8 @@ class HeadPoseBuilder(tfds.core.GeneratorBasedBuilder):
     """Whether boxes are round the whole head, rather than the face."""
     STORES_PATCHES: ClassVar[bool] = False
     """Whether a sample holds only the part of its picture round the head."""
+    IS_USERS_OWN: ClassVar[bool] = False
+    """Whether its files are likely to be edited, so that each is looked at on every use."""
     ARCHIVES: ClassVar[tuple[Archive, ...]] = ()
     """The tar files in which the makers ship it."""
 
@@ -96,7 +99,7 @@ class HeadPoseBuilder(tfds.core.GeneratorBasedBuilder):
                     yield result
 
     def _info(self) -> tfds.core.DatasetInfo:
-        return tfds.core.DatasetInfo(
+        return _Info(
             builder=self,
             description=type(self).__doc__,
             license=self.TERMS,

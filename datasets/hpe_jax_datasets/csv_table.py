@@ -26,6 +26,7 @@ class CsvTable(HeadPoseBuilder):
     """A row for each head: its picture, its pose and, if known, its box, landmarks and group."""
 
     TERMS = "the user's own"
+    IS_USERS_OWN = True
     STORES_PATCHES = True
 
     def __init__(self, source: str, *, data_dir: str | Path, angles: str | None = None) -> None:

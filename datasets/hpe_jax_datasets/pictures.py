@@ -17,6 +17,7 @@ class Pictures(HeadPoseBuilder):
     """Pictures with one head near the middle of each, for a teacher to label."""
 
     TERMS = "the user's own"
+    IS_USERS_OWN = True
     STORES_PATCHES = True
 
     def samples(self) -> Iterator[Sample]:

@@ -3,13 +3,12 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
-from pathlib import Path
 from typing import Annotated, Any
 
 import tyro
 
 from hpe_jax.cli.own_network import own_network
-from hpe_jax.cli.parse import Sources, parse
+from hpe_jax.cli.parse import Place, Sources, parse
 from hpe_jax.cli.runtime import Hosts, tune_process
 from hpe_jax.evaluation import evaluate
 from hpe_jax.evaluation.entries import Frame
@@ -17,6 +16,7 @@ from hpe_jax.evaluation.metrics import HEADINGS, METRICS
 from hpe_jax.evaluation.selection import Selection
 from hpe_jax.io.cells import parse_number
 from hpe_jax.io.progress import note
+from hpe_jax.io.urls import spelt
 from hpe_jax.weights.folder import DEFAULT_DETECTOR
 
 _ABOVE_LIMIT = 3
@@ -33,7 +33,7 @@ class Flags:
     """Bundled names, model or run folders, or CSV files."""
     data: Sources
     """Datasets, such as aflw2000:data/AFLW2000, or toy."""
-    out: Path
+    out: Place
     """The folder for metrics.json, metrics.md, metrics.tex, predictions.csv and report.html."""
     frame: Frame = "camera"
     """What a table's poses are relative to, on data with calibrated cameras."""
@@ -64,7 +64,7 @@ def main(arguments: Sequence[str]) -> int:
     flags["network"] = own_network(flags["network"])
     metrics = evaluate(**flags, **selection)
     _print(metrics)
-    print(f"report: {flags['out'] / 'report.html'}")
+    print(f"report: {spelt(flags['out'])}/report.html")
     failures = [failure for model in metrics["models"] for failure in _failures(model, limits)]
     for failure in failures:
         note(failure)

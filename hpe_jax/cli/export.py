@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Annotated
 
 import tyro
 
 from hpe_jax.cli.own_network import own_network
-from hpe_jax.cli.parse import parse
+from hpe_jax.cli.parse import Place, parse
 from hpe_jax.inference.export.onnx_file import export_onnx
+from hpe_jax.io.working_copy import output
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class Flags:
 
     model: Annotated[str, tyro.conf.Positional, tyro.conf.arg(metavar="MODEL")]
     """A bundled name, or a model or run folder."""
-    out: Path
+    out: Place
     """The .onnx file to write."""
     network: str | None = None
     """MODULE:FACTORY, which makes your own Flax module, if the model is one."""
@@ -28,6 +28,7 @@ class Flags:
 
 def main(arguments: Sequence[str]) -> int:
     flags = parse(Flags, "export", arguments)
-    gap = export_onnx(flags.model, flags.out, own_network(flags.network), int8=flags.int8)
+    with output(flags.out) as out:
+        gap = export_onnx(flags.model, out, own_network(flags.network), int8=flags.int8)
     print(f"{flags.out}: its poses are {gap:.4f}° from JAX's on average")
     return 0

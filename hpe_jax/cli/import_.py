@@ -6,7 +6,9 @@ from pathlib import Path
 
 import tyro
 
-from hpe_jax.cli.parse import parse
+from hpe_jax.cli.parse import Place, parse
+from hpe_jax.io.cache import readable
+from hpe_jax.io.working_copy import output
 from hpe_jax.weights import save_model
 from hpe_jax.weights.authors import import_checkpoint
 
@@ -17,14 +19,15 @@ class Flags:
 
     checkpoint: tyro.conf.Positional[Path]
     """The .pth file. Only its weights are loaded; no code in it runs."""
-    out: Path
+    out: Place
     """The model folder to write, new or empty."""
 
 
 def main(arguments: Sequence[str]) -> int:
     flags = parse(Flags, "import", arguments)
-    if flags.out.exists() and not (flags.out.is_dir() and not any(flags.out.iterdir())):
-        raise FileExistsError(f"{flags.out}: exists already; give a new or empty folder")
-    save_model(import_checkpoint(flags.checkpoint), flags.out)
+    with output(flags.out) as out:
+        if out.exists() and not (out.is_dir() and not any(out.iterdir())):
+            raise FileExistsError(f"{flags.out}: exists already; give a new or empty folder")
+        save_model(import_checkpoint(readable(flags.checkpoint)), out)
     print(flags.out)
     return 0

@@ -3,16 +3,16 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Annotated
 
 import tyro
 
 from hpe_jax.cli.own_network import own_network
-from hpe_jax.cli.parse import parse
+from hpe_jax.cli.parse import Place, parse
 from hpe_jax.cli.runtime import tune_process
 from hpe_jax.inference.files.options import Options
 from hpe_jax.inference.files.predict import predict_files
+from hpe_jax.io.working_copy import output
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Flags:
     ]
     """Pictures, videos, folders of those, stream URLs, - for standard input, camera or camera:N,
     or landmarks in .npy, .npz, JSON or CSV."""
-    out: Path
+    out: Place
     """The table to write: .csv, .jsonl for JSON Lines, either with .gz, or - for stdout."""
     network: str | None = None
     """MODULE:FACTORY, which makes your own Flax module, if --model is one."""
@@ -40,5 +40,6 @@ def main(arguments: Sequence[str]) -> int:
     # JAX would take three quarters of a GPU's memory at once.
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     tune_process()
-    failed = predict_files(flags.inputs, flags.out, flags.options, own_network(flags.network))
+    with output(flags.out) as out:
+        failed = predict_files(flags.inputs, out, flags.options, own_network(flags.network))
     return 1 if failed else 0

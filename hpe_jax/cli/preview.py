@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from hpe_jax.cli.parse import Sources, parse
+from hpe_jax.cli.parse import Place, Sources, parse
 from hpe_jax.data.augmentation import Augmentation, GeometricAugmentation, PhotometricAugmentation
 from hpe_jax.data.preview import write_preview
 from hpe_jax.evaluation.selection import Selection
 from hpe_jax.io.atomic import check_outputs
 from hpe_jax.io.settings import changed
+from hpe_jax.io.working_copy import output
 
 _MOST = 512
 
@@ -20,7 +21,7 @@ class Flags:
 
     data: Sources
     """Datasets, such as aflw2000:data/AFLW2000, or toy."""
-    out: Path = Path("preview.png")
+    out: Place = "preview.png"
     """The picture to write: .png, .jpg or .pdf."""
     count: int = 48
     """Heads on the sheet, for each dataset."""
@@ -37,9 +38,10 @@ def main(arguments: Sequence[str]) -> int:
     flags = parse(Flags, "preview", arguments)
     if not 1 <= flags.count <= _MOST or flags.seed < 0:
         raise ValueError(f"--count must be from 1 to {_MOST}, and --seed at least 0")
-    if flags.out.suffix.lower() not in (".png", ".jpg", ".jpeg", ".pdf"):
+    if Path(flags.out).suffix.lower() not in (".png", ".jpg", ".jpeg", ".pdf"):
         raise ValueError(f"{flags.out}: --out must end in .png, .jpg or .pdf")
-    check_outputs([flags.out])
+    with output(flags.out) as out:
+        check_outputs([out])
     selection = Selection.take(
         asdict(flags.selection) | {"protocol": flags.selection.protocol or "all"}
     )
@@ -48,8 +50,7 @@ def main(arguments: Sequence[str]) -> int:
     augmentation = Augmentation(
         changed(flags.geometric, {}, "preview"), changed(flags.photometric, {}, "preview")
     )
-    write_preview(
-        shown, flags.out, augmentation if flags.augment else None, flags.count, flags.seed
-    )
+    with output(flags.out) as out:
+        write_preview(shown, out, augmentation if flags.augment else None, flags.count, flags.seed)
     print(flags.out)
     return 0

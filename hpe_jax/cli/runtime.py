@@ -16,7 +16,7 @@ _TRIM_THRESHOLD, _MMAP_MAX, _ARENA_MAX = -1, -4, -8
 
 @dataclass(frozen=True)
 class Hosts:
-    """Several hosts, each running the same command on a shared file system."""
+    """Several hosts, each running the same command with one --out that all of them see."""
 
     distributed: bool = False
     """Join the other hosts of a Slurm job or a TPU slice, which JAX finds by itself."""
@@ -30,6 +30,8 @@ class Hosts:
     def join(self) -> None:
         if self == Hosts():
             return
+        # GPUs' hosts share the work of compiling, and would wait for ever for one that skips it.
+        jax.config.update("jax_enable_compilation_cache", False)
         try:
             jax.distributed.initialize(self.coordinator, self.processes, self.process_id)
         except (ValueError, RuntimeError) as error:

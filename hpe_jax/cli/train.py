@@ -3,10 +3,9 @@
 import argparse
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, make_dataclass
-from pathlib import Path
 
 from hpe_jax.cli.own_network import own_network
-from hpe_jax.cli.parse import Sources, parse
+from hpe_jax.cli.parse import Place, Sources, flag_names, parse
 from hpe_jax.cli.runtime import Hosts, tune_process
 from hpe_jax.evaluation.selection import Selection
 from hpe_jax.training.api import starting_recipe, train
@@ -19,8 +18,8 @@ class Run:
 
     data: Sources
     """Datasets, such as 300w_lp:data/300W_LP, or toy."""
-    out: Path
-    """The run folder. The same command again resumes it."""
+    out: Place
+    """The run folder, or its URL. The same command again resumes it."""
     mix: tuple[float, ...] | None = None
     """Each dataset's share of a batch; by default, its share of the samples."""
     eval_data: Sources = ()
@@ -35,10 +34,10 @@ class Run:
 
 def main(arguments: Sequence[str]) -> int:
     tune_process()
-    names = ", ".join(RECIPES)
+    names, asks_help = ", ".join(RECIPES), {"-h", "--help"} & set(arguments)
     if not arguments or arguments[0].startswith("-"):
         usage = f"hpe train RECIPE --data NAME:PATH --out RUN, with RECIPE one of {names}"
-        if not {"-h", "--help"} & set(arguments):
+        if not asks_help:
             raise ValueError(f"the recipe comes first: {usage}")
         print(f"usage: {usage}\n\nEvery setting of a recipe is a flag; see hpe train RECIPE --help")
         return 0
@@ -48,8 +47,11 @@ def main(arguments: Sequence[str]) -> int:
     for flag in ("--init", "--network", "--out"):
         early.add_argument(flag, nargs="?")
     first = early.parse_known_args(arguments)[0]
-    network, out = own_network(first.network), first.out and Path(first.out).expanduser()
-    recipe = starting_recipe(arguments[0], first.init, network, out)
+    # JAX joins hosts only before its first computation, such as making a network.
+    if not asks_help:
+        parse(Hosts, "train", arguments, among_others=True).join()
+    network = own_network(first.network)
+    recipe = starting_recipe(arguments[0], first.init, network, first.out)
     sections = [
         (name, type(value), field(default=value)) for name, value in recipe.sections().items()
     ]
@@ -64,9 +66,9 @@ def main(arguments: Sequence[str]) -> int:
     )
     given = asdict(parse(flags, f"train {recipe.name}", arguments[1:], "Train, or resume a run."))
 
-    Hosts(**given.pop("hosts")).join()
-    run = given.pop("run") | {"network": network}
-    settings = {name: value for section in given.values() for name, value in section.items()}
+    del given["hosts"]
+    run, named = given.pop("run") | {"network": network}, flag_names(arguments)
+    settings = {k: v for section in given.values() for k, v in section.items() if k in named}
     model = train(arguments[0], **run, **settings)
     print(f"{run['out']}: holds the model of step {model.config.training['step']}")
     return 0

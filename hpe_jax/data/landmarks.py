@@ -17,8 +17,9 @@ from hpe_jax.geometry.clouds import LandmarkInput, as_clouds, mean_face
 from hpe_jax.geometry.layouts import Layout
 from hpe_jax.inference.posing.facemesh import FaceMesh
 from hpe_jax.inference.posing.refinement import read_boxes
-from hpe_jax.io.cache import cached_array
+from hpe_jax.io.cache import cached_array, readable
 from hpe_jax.io.landmark_files import read_landmarks
+from hpe_jax.io.urls import is_folder
 from hpe_jax.weights.folder import find_model, is_bundled, load_model
 
 OWN = "dataset"
@@ -40,14 +41,14 @@ def with_landmarks(dataset: Dataset, sources: Sequence[str], layout: Layout) -> 
     if list(sources) in ([], [OWN]):
         points, origin = None, OWN
     elif len(sources) == 1 and sources[0].lower().startswith(_LANDMARKER):
-        path = Path(sources[0][len(_LANDMARKER) :]).expanduser()
+        path = readable(sources[0][len(_LANDMARKER) :])
         find, origin = _facemesh(path), f"facemesh ({_digest(path)})"
         points = _detected(dataset, origin, find)
-    elif len(sources) == 1 and (is_bundled(sources[0]) or Path(sources[0]).expanduser().is_dir()):
+    elif len(sources) == 1 and (is_bundled(sources[0]) or is_folder(sources[0])):
         origin = f"built-in ({_digest(find_model(sources[0]) / 'weights.safetensors')})"
         points = _detected(dataset, origin, _built_in(sources[0]))
     else:
-        paths = [Path(source).expanduser() for source in sources]
+        paths = [readable(source) for source in sources]
         points, origin = _from_files(dataset, paths, layout), f"file ({_digest(*paths)})"
     count = (dataset.columns["landmarks"] if points is None else points).shape[1]
     if count not in layout.points:

@@ -2,19 +2,19 @@
 
 import json
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from filelock import FileLock
 from tensorflow_datasets.proto import tf_example_pb2
 
 from hpe_jax.data.dataset import Dataset
 from hpe_jax.data.own_source import from_samples
-from hpe_jax.io.cache import cache_folder, check_writable
+from hpe_jax.data.raw_files import RawFiles
+from hpe_jax.io.cache import cache_folder, keep
 from hpe_jax.io.pictures import decode_picture
 from hpe_jax_datasets import BUILDERS, HeadPoseBuilder
 from hpe_jax_datasets.sample import NUMERIC_LABELS
@@ -53,7 +53,8 @@ def open_dataset(source: Source, angles: str | None = None, frame_stride: int = 
     options: dict[str, Any] = {"angles": angles} if name == "csv" else {}
     if name == "panoptic" and frame_stride > 1:
         options["frame_stride"] = frame_stride
-    builder = _prepared(name, path, options)
+    raw = RawFiles(BUILDERS[name], path)
+    builder = _prepared(name, raw, options)
     folder = Path(builder.data_path)
     index = json.loads((folder / "index.json").read_text())
     dataset = Dataset.of(
@@ -64,7 +65,7 @@ def open_dataset(source: Source, angles: str | None = None, frame_stride: int = 
         source=source,
         terms=builder.TERMS,
         read_picture=_StoredPictures(builder.as_data_source("samples").data_source, folder),
-        read_original=partial(builder.original, path) if builder.STORES_PATCHES else None,
+        read_original=raw.original if builder.STORES_PATCHES else None,
         has_heads=builder.HAS_HEADS,
         has_head_boxes=builder.HAS_HEAD_BOXES,
         pictures_key=str(folder),
@@ -72,19 +73,21 @@ def open_dataset(source: Source, angles: str | None = None, frame_stride: int = 
     return reduce(Dataset.with_note, index["notes"], dataset)
 
 
-def _prepared(name: str, path: str, options: dict[str, Any]) -> HeadPoseBuilder:
-    kind, root = BUILDERS[name], cache_folder() / "datasets"
+def _prepared(name: str, raw: RawFiles, options: dict[str, Any]) -> HeadPoseBuilder:
     variant = [str(value) for value in options.values() if value]
-    folder = root / "-".join([name, kind.fingerprint(path), *variant])
-    if not (builder := kind(path, data_dir=folder, **options)).is_prepared():
-        check_writable(root)
-        with FileLock(f"{folder}.lock"):
-            # Another process may have prepared it while this one waited.
-            if not (builder := kind(path, data_dir=folder, **options)).is_prepared():
-                # A killed preparation leaves temporary files.
-                shutil.rmtree(Path(builder.data_path).parent, ignore_errors=True)
-                builder.prepare()
-    return builder
+    with raw.version() as version:
+        folder = cache_folder() / "datasets" / "-".join([name, version, *variant])
+        builder: Callable[[str], HeadPoseBuilder] = partial(raw.kind, data_dir=folder, **options)
+        path = Path(builder(raw.place).data_path)
+
+        def prepare() -> None:
+            # A killed preparation leaves temporary files.
+            for left in path.parent.glob("incomplete*"):
+                shutil.rmtree(left)
+            builder(raw.local).prepare()
+
+        keep(path, prepare)
+    return builder(raw.place)
 
 
 @dataclass(frozen=True)

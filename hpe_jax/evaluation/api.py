@@ -3,7 +3,6 @@
 import os
 from collections.abc import Sequence
 from functools import partial
-from pathlib import Path
 from typing import Any, get_args
 
 from flax import nnx
@@ -28,6 +27,8 @@ from hpe_jax.evaluation.selection import Selection
 from hpe_jax.io.atomic import check_ours, check_outputs, write_atomically, write_json
 from hpe_jax.io.file_names import printable
 from hpe_jax.io.tables import Table
+from hpe_jax.io.urls import Name, as_path
+from hpe_jax.io.working_copy import WorkingCopy
 from hpe_jax.weights.folder import DEFAULT_DETECTOR
 
 # What a file of that name holds if it is an earlier result, which may be replaced.
@@ -81,16 +82,15 @@ def evaluate(
     if network and not any(getattr(entry, "abstract", None) is network for entry in entries):
         raise ValueError("--network does not apply: no folder here holds your own architecture")
     tables = ["predictions.csv", *(f"predictions-{n}.csv" for n in range(2, len(entries) + 1))]
-    folder = None if out is None else Path(out).expanduser()
+    signatures = dict.fromkeys(tables, "true_qw") | _SIGNATURES
     (datasets,) = selection.open(data)
-    if folder:
+    if out is not None:
         inputs = [entry.path for entry in entries if isinstance(entry, Table)]
-        inputs += [
-            Path(dataset.source.partition(":")[2]) for dataset in datasets if dataset.name == "csv"
-        ]
-        check_outputs((folder / name for name in tables), inputs)
-        for name, signature in (dict.fromkeys(tables, "true_qw") | _SIGNATURES).items():
-            check_ours(folder / name, signature)
+        inputs += [as_path(d.source.partition(":")[2]) for d in datasets if d.name == "csv"]
+        with WorkingCopy(out, list(signatures)) as folder:
+            check_outputs((folder.path / name for name in tables), inputs)
+            for name, signature in signatures.items():
+                check_ours(folder.path / name, signature)
 
     splits = [selection.split(dataset, train=False) for dataset in datasets]
     names = list(map(name_of, given))
@@ -115,19 +115,22 @@ def evaluate(
         scored = [with_stress(one, splits, partial(score, n)) for n, one in enumerate(scored)]
     seeds = seed_groups(trainings, any_fold=pools) if average_seeds else []
     results = Results(splits, scored, seeds)
-    if folder:
-        on_primary(lambda: _write(results, folder, tables))
+    if out is not None:
+        on_primary(lambda: _write(results, out, tables))
     return results.metrics
 
 
-def _write(results: Results, folder: Path, tables: Sequence[str]) -> None:
+def _write(results: Results, out: Name, tables: Sequence[str]) -> None:
     # Imported here because Matplotlib is slow to load.
     from hpe_jax.evaluation.report import report_page
 
     page = report_page(results)
-    for name, model in zip(tables, results.models, strict=False):
-        write_atomically(folder / name, results.predictions(model))
-    write_atomically(folder / "report.html", printable(page))
-    write_atomically(folder / "metrics.md", printable(markdown_table(results.metrics)))
-    write_atomically(folder / "metrics.tex", printable(latex_table(results.metrics)))
-    write_json(folder / "metrics.json", results.metrics)
+    with WorkingCopy(out, ()) as copy:
+        folder = copy.path
+        for name, model in zip(tables, results.models, strict=False):
+            write_atomically(folder / name, results.predictions(model))
+        write_atomically(folder / "report.html", printable(page))
+        write_atomically(folder / "metrics.md", printable(markdown_table(results.metrics)))
+        write_atomically(folder / "metrics.tex", printable(latex_table(results.metrics)))
+        write_json(folder / "metrics.json", results.metrics)
+        copy.send(last=["metrics.json"])

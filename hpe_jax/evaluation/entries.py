@@ -3,7 +3,6 @@
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
@@ -19,9 +18,11 @@ from hpe_jax.evaluation.selection import Selection
 from hpe_jax.evaluation.stress import STRESSES
 from hpe_jax.inference import Estimator
 from hpe_jax.io.box_tables import boxes_in
+from hpe_jax.io.cache import readable
 from hpe_jax.io.json_lines import read_json_lines
 from hpe_jax.io.pose_tables import poses_in, read_pose_table
 from hpe_jax.io.tables import Table
+from hpe_jax.io.urls import as_path, is_file, is_folder
 from hpe_jax.kinds.own_network import OwnNetwork
 from hpe_jax.weights import Model, ModelConfig, PictureInput, load_model
 from hpe_jax.weights.folder import RUN_LOG, is_bundled, load_config
@@ -55,13 +56,9 @@ def open_entry(entry: Scorable, network: nnx.Module | None = None) -> Model | Ta
         return entry
     if isinstance(entry, nnx.Module):
         return Model(ModelConfig(OwnNetwork(type(entry).__name__), PictureInput()), entry)
-    path = Path(entry).expanduser()
-    if (
-        not is_bundled(entry)
-        and not path.is_dir()
-        and (path.is_file() or path.suffix.lower() == ".csv")
-    ):
-        return read_pose_table(path)
+    is_csv = as_path(entry).suffix.lower() == ".csv"
+    if not is_bundled(entry) and not is_folder(entry) and (is_file(entry) or is_csv):
+        return read_pose_table(readable(entry))
     is_own = isinstance(load_config(entry).network, OwnNetwork)
     return load_model(entry, network if is_own else None)
 
@@ -109,7 +106,7 @@ def score_model(
         )
     if seen := sum(_seen_in_training(model.config.training, split) for split in splits):
         notes.append(f"the model was trained or validated on {seen} of these samples")
-    log = [] if is_bundled(name) else read_json_lines(Path(name).expanduser() / RUN_LOG)
+    log = [] if is_bundled(name) else read_json_lines(readable(as_path(name) / RUN_LOG))
     return Scored(name, np.concatenate(predicted), errors_on(splits, predicted), notes, origin, log)
 
 

@@ -17,6 +17,7 @@ from hpe_jax.evaluation.protocols import (
 )
 from hpe_jax.geometry.boxes import is_proper, size_of
 from hpe_jax.io.box_tables import boxes_in
+from hpe_jax.io.cache import readable
 from hpe_jax.io.pose_tables import read_file_table
 from hpe_jax.io.settings import Amount, Count, convert
 from hpe_jax.rotations import Convention
@@ -97,7 +98,7 @@ class Selection:
         if not train and not dataset.has_poses:
             raise ValueError(f"{dataset.source}: has no poses to score against")
         if self.frame_list and dataset.name == "biwi":
-            dataset = _listed(dataset, Path(self.frame_list).expanduser())
+            dataset = _listed(dataset, readable(self.frame_list))
         samples = choose(dataset)
         samples = samples.select(3 * size_of(samples["box"]).max(-1) >= self.min_size)
         if not len(samples):

@@ -6,6 +6,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from hpe_jax.io.urls import as_path, spelt, url_of
+
 _END_BYTES = 2**16
 
 
@@ -31,6 +33,8 @@ def check_outputs(paths: Iterable[Path], inputs: Iterable[Path] = ()) -> None:
     taken = {_identity(source) for source in inputs if source.exists()}
     written = set()
     for path in paths:
+        if url_of(path) or as_path(path) != path.expanduser():
+            raise ValueError(f"{spelt(path)}: only --out may be a URL; give a plain path here")
         if path.resolve() in written:
             raise ValueError(f"{path}: two outputs would be written there")
         written.add(path.resolve())

@@ -14,6 +14,8 @@ from typing import IO, NamedTuple
 
 from hpe_jax.io.tar_files import tar_members
 
+_WATCHED_FILES = 32
+
 
 class Archive(NamedTuple):
     """A tar file that is read as if it were unpacked where it lies, unless it has been."""
@@ -40,10 +42,15 @@ class Tree:
         return sorted([*self._loose, *self._unpacked])
 
     @cached_property
+    def _entries(self) -> list[str]:
+        """What is under a root that is a folder. The names of folders end in a slash."""
+        return sorted(_walk(self.root, "", frozenset()))
+
+    @cached_property
     def _loose(self) -> list[str]:
         """The root's own files."""
         if self.root.is_dir():
-            return sorted(_walk(self.root, "", frozenset()))
+            return [name for name in self._entries if not name.endswith("/")]
         if self._zip is None:
             return list(filter(_is_visible, self._tar))
         files = (entry.filename for entry in self._zip.infolist() if not entry.is_dir())
@@ -128,6 +135,22 @@ class Tree:
         """Changes when a file is added, removed or rewritten. It opens no archive."""
         return fingerprint(map(self.path, self._loose) if self.root.is_dir() else [self.root])
 
+    def watched(self) -> list[Path]:
+        """Every folder, whose time shows a file added, removed or replaced, and a few files."""
+        if not self.root.is_dir():
+            return [self.root.absolute()]
+        folders = [name for name in self._entries if name.endswith("/")]
+        # In the order of a checksum, so that every kind of file is among them.
+        files = sorted(self._loose, key=lambda name: zlib.crc32(os.fsencode(name)))
+        return [self.path(name).absolute() for name in ("", *folders, *files[:_WATCHED_FILES])]
+
+    @property
+    def is_empty(self) -> bool:
+        """Whether it is a folder with no file under it."""
+        return self.root.is_dir() and all(
+            n.endswith("/") for n in _walk(self.root, "", frozenset())
+        )
+
 
 @cache
 def listed_once(root: Path, archives: tuple[Archive, ...] = ()) -> Tree:
@@ -171,6 +194,7 @@ def _walk(folder: Path, prefix: str, ancestors: frozenset[Path]) -> Iterator[str
         if _is_hidden(entry.name):
             continue
         if entry.is_dir():
+            yield f"{prefix}{entry.name}/"
             yield from _walk(Path(entry), f"{prefix}{entry.name}/", ancestors | {real})
         elif entry.is_file():
             yield prefix + entry.name

@@ -2,9 +2,8 @@
 
 import os
 from collections.abc import Sequence
-from contextlib import ExitStack, closing
+from contextlib import closing
 from dataclasses import asdict, replace
-from pathlib import Path
 from typing import Any
 
 import jax
@@ -16,6 +15,8 @@ from hpe_jax.data.sources import Source
 from hpe_jax.evaluation.predict import with_inputs
 from hpe_jax.evaluation.selection import Selection
 from hpe_jax.io.progress import note
+from hpe_jax.io.urls import as_path, url_of
+from hpe_jax.io.working_copy import WorkingCopy
 from hpe_jax.kinds.own_network import OwnNetwork
 from hpe_jax.training.applicable import with_changes
 from hpe_jax.training.checkpoints import Checkpoints
@@ -27,7 +28,7 @@ from hpe_jax.training.own_parts import Callback, OwnParts
 from hpe_jax.training.plan import Plan
 from hpe_jax.training.recipe import Recipe
 from hpe_jax.training.recipes import find_recipe
-from hpe_jax.training.run_folder import claim, first_defaults, locked
+from hpe_jax.training.run_folder import ENTRIES, check_shared, claim, first_defaults, locked
 from hpe_jax.training.run_splits import hold_out
 from hpe_jax.weights import Model, ModelConfig, load_model
 from hpe_jax.weights.folder import is_bundled, load_config
@@ -54,7 +55,7 @@ def train(
     Args:
         recipe: A recipe or its name.
         data: `NAME:PATH`, a sequence of your own samples, or a list of those.
-        out: The run folder.
+        out: The run folder, which like a model or a dataset may be at a URL.
         mix: Each source's share of a batch; by default, its share of the samples.
         eval_data: Scored and logged at every validation, but never used to choose the model.
         init: A model to fine-tune. Its network and crop take the place of a named recipe's.
@@ -66,10 +67,10 @@ def train(
             `angles`, `frame_list` and `min_size`; see `Selection`. `loss` may also be a function
             from predicted and true (batch, 3, 3) rotations to a loss, or to its terms by name.
     """
-    selection, run = Selection.take(settings), Path(out).expanduser()
+    selection = Selection.take(settings)
     own_loss = settings.pop("loss") if callable(settings.get("loss")) else None
     own = OwnParts(network, own_loss, optimizer, callbacks)
-    base = starting_recipe(recipe, init, network, run)
+    base = starting_recipe(recipe, init, network, out)
     recipe = with_changes(base, settings, own, fine_tunes=init is not None)
     _check_batch_size(recipe.fitting.batch_size)
     if "rotation" not in recipe.kind.LABELS and (
@@ -80,6 +81,7 @@ def train(
             "score its run with hpe eval --detect --detector RUN"
         )
     parent = load_config(init) if init else None
+    check_shared(out)
 
     datasets, watched = selection.open(data, eval_data)
     splits = [labelled(selection.split(d, train=True), recipe, teacher) for d in datasets]
@@ -100,43 +102,49 @@ def train(
     )
     plan = Plan(recipe, run_splits)
 
-    origin = {"recipe": recipe.name, "data": run_splits.describe(), "settings": recipe.settings()}
-    given = {"options": own.describe() | {"mix": None if mix is None else run_splits.weights}}
+    origin = {
+        "recipe": recipe.name,
+        "data": run_splits.describe(),
+        "settings": recipe.settings(),
+        "options": own.describe()
+        | {
+            "mix": None if mix is None else run_splits.weights,
+            "min_size": selection.min_size,
+            "bundled teacher": teacher if is_bundled(teacher) else None,
+        },
+    }
     pretrained = recipe.fitting.pretrained
     ancestor = parent or (load_config(pretrained) if is_model(pretrained) else None)
-    config = replace(
-        config, training=origin | given | ({"init": ancestor.training} if ancestor else {})
-    )
-    # A checkpoint holds every weight, so a run that resumes needs no first ones.
-    resumes = Checkpoints.exist(run / "checkpoints")
-    first = Model(config, network) if resumes else first_model(recipe, config, init, network)
-    for layer in recipe.fitting.frozen:
-        if not any(is_in(name, [layer]) for name in first.tensors):
-            raise ValueError(f"--frozen {layer}: the network has no such layer")
-    labeller = teacher and os.path.normpath(teacher)
+    config = replace(config, training=origin | ({"init": ancestor.training} if ancestor else {}))
     how = {
         "mix": run_splits.weights,
-        "init": init and os.path.normpath(init),
+        "init": init and (url_of(init) or os.path.normpath(init)),
         "layout": landmarks and asdict(landmarks.layout),
         "total_steps": plan.steps,
         "defaults": base.settings(),
-        "options": own.describe() | {"teacher": labeller, "min_size": selection.min_size},
     }
-    with ExitStack() as held:
-        on_primary(lambda: held.enter_context(locked(run)))
+    with WorkingCopy(out, ENTRIES) as run:
+        # A checkpoint holds every weight, so a run that resumes needs no first ones.
+        resumes = Checkpoints.exist(run)
+        first = Model(config, network) if resumes else first_model(recipe, config, init, network)
+        for layer in recipe.fitting.frozen:
+            if not any(is_in(name, [layer]) for name in first.tensors):
+                raise ValueError(f"--frozen {layer}: the network has no such layer")
+        on_primary(lambda: run.enter_context(locked(run.path)))
         by_bundled = any(map(is_bundled, (teacher, *selection.landmarks)))
         on_primary(lambda: claim(run, origin | how, by_bundled))
-        checkpoints = held.enter_context(closing(Checkpoints(run / "checkpoints")))
+        checkpoints = run.enter_context(closing(Checkpoints(run)))
         if checkpoints.latest_step() < plan.steps:
             note(f"{run}: {plan.describe()}")
-            run_steps(plan, first, run, checkpoints, own)
+            run_steps(plan, first, run.path, checkpoints, own)
+            on_primary(run.send)
         else:
             note(f"{run}: all {plan.steps} steps are done; a larger --steps extends the run")
-        return load_model(run, network)
+        return load_model(as_path(out), network)
 
 
 def starting_recipe(
-    recipe: str | Recipe, init: PathLike | None, network: nnx.Module | None, run: Path | None
+    recipe: str | Recipe, init: PathLike | None, network: nnx.Module | None, run: PathLike | None
 ) -> Recipe:
     """The recipe before any setting is changed.
 

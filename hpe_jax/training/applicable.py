@@ -7,15 +7,15 @@ from hpe_jax.training.own_parts import OwnParts
 from hpe_jax.training.recipe import Recipe
 
 _SQUARE_CROP = {"crop_scale", "crop_side", "crop_margins"}
+_OFF = {"layer_decay": 1, "outer_rate": 1, "accumulate": 1}
 
 
 def with_changes(base: Recipe, settings: dict[str, Any], own: OwnParts, fine_tunes: bool) -> Recipe:
     """The recipe with these settings, each of which must take effect."""
-    recipe, before = base.replace(**settings), base.settings()
-    changed = {name for name, value in recipe.settings().items() if value != before[name]}
-    if "epochs" in changed and "steps" not in changed:
+    recipe, given = base.replace(**settings), settings.keys()
+    if "epochs" in given and "steps" not in given:
         recipe = recipe.replace(steps=None)
-    if changed & _SQUARE_CROP and "crop" not in changed:
+    if given & _SQUARE_CROP and "crop" not in given:
         recipe = recipe.replace(crop="square")
 
     now, has_backbone = recipe.settings(), hasattr(recipe.network, "backbone")
@@ -33,8 +33,9 @@ def with_changes(base: Recipe, settings: dict[str, Any], own: OwnParts, fine_tun
         ({"loss"}, "rotation" not in recipe.kind.LABELS, "a detector"),
         (asdict(recipe.optimizer).keys() - {"average_decay"}, own.optimizer, "your own optimizer"),
     )
+    # Turning a setting off is no mistake.
+    turned_on = {name for name in given if now[name] and now[name] != _OFF.get(name)}
     for names, is_so, what in rules:
-        # Turning a setting off is no mistake.
-        if is_so and (unused := sorted(name for name in names & changed if now[name])):
+        if is_so and (unused := sorted(names & turned_on)):
             raise ValueError(f"--{unused[0].replace('_', '-')} does not apply with {what}")
     return recipe

@@ -1,11 +1,11 @@
 """The weights that a run starts from."""
 
 import os
-from pathlib import Path
 
 import jax
 from flax import nnx
 
+from hpe_jax.io.urls import is_folder
 from hpe_jax.models.backbones import Backbone
 from hpe_jax.training.optimizer import is_in
 from hpe_jax.training.recipe import Recipe
@@ -48,6 +48,4 @@ def _backbone_tensors(backbone: Backbone, source: str) -> Tensors:
 
 
 def is_model(name: str) -> bool:
-    return is_bundled(name) or (
-        name.lower() not in ("imagenet", "none") and Path(name).expanduser().is_dir()
-    )
+    return is_bundled(name) or (name.lower() not in ("imagenet", "none") and is_folder(name))

@@ -1,22 +1,32 @@
 """Taking a run folder: one run at a time, and only the run that it was started as."""
 
 import json
+import secrets
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
+import jax
 import numpy as np
 from filelock import FileLock, Timeout
+from jax.experimental import multihost_utils
 
+from hpe_jax.data.devices import on_primary
 from hpe_jax.io.atomic import write_json
+from hpe_jax.io.cache import readable
 from hpe_jax.io.progress import note
 from hpe_jax.io.settings import read_versioned
+from hpe_jax.io.urls import Name, as_path, file_system, spelt
+from hpe_jax.io.working_copy import WorkingCopy
+from hpe_jax.training.checkpoints import CHECKPOINTS
 from hpe_jax.training.recipe import Running
 from hpe_jax.weights.folder import RUN_LOG, RUN_MODEL
 
 FORMAT_VERSION = 2
+ENTRIES = ("recipe.json", RUN_MODEL, "config.json", CHECKPOINTS, RUN_LOG)
+"""What a run reads in its folder, and what shows a folder to be a model's."""
 _FREE = {"steps", "epochs", *(field.name for field in fields(Running))}
 
 
@@ -37,21 +47,41 @@ def locked(run: Path) -> Iterator[None]:
         lock.release()
 
 
-def first_defaults(run: Path, recipe: str) -> dict[str, Any]:
+def check_shared(run: Name) -> None:
+    """Refuse on every host a folder in which one of them cannot see what the first has written."""
+    if jax.process_count() == 1:
+        return
+    # A new name, so that no host's file system remembers it as missing.
+    number = multihost_utils.broadcast_one_to_all(np.int32(secrets.randbits(31)))
+    with file_system(run) as (system, root):
+        mark = f"{root}/.hosts-{number}"
+        with suppress(OSError):
+            system.makedirs(root, exist_ok=True)
+        on_primary(lambda: system.pipe_file(mark, b""))
+        seen = multihost_utils.process_allgather(np.bool_(system.isfile(mark)))
+        on_primary(lambda: system.rm_file(mark))
+    if not seen.all():
+        raise OSError(
+            f"{spelt(run)}: host {seen.argmin()} does not see what the first host writes there; "
+            "--out must be on a file system that all hosts share, or in a bucket"
+        )
+
+
+def first_defaults(run: Name, recipe: str) -> dict[str, Any]:
     """The recipe's own settings as they were when the run in this folder began, if one did."""
-    if not (path := run / "recipe.json").is_file():
+    if not (path := readable(as_path(run) / "recipe.json")).is_file():
         return {}
     stored = read_versioned(path, FORMAT_VERSION)
     # Format 1 holds only the settings as run.
     return stored.get("defaults", stored["settings"]) if stored["recipe"] == recipe else {}
 
 
-def claim(run: Path, description: dict[str, Any], by_bundled: bool = False) -> None:
+def claim(run: WorkingCopy, description: dict[str, Any], by_bundled: bool = False) -> None:
     """Write `description` as `recipe.json`, unless the folder holds another run's work.
 
     `by_bundled` says that a bundled model labels the data, and so may have been upgraded since.
     """
-    path = run / "recipe.json"
+    path = run.path / "recipe.json"
     if path.exists():
         before = read_versioned(path, FORMAT_VERSION)
         now = json.loads(json.dumps(description))
@@ -65,10 +95,11 @@ def claim(run: Path, description: dict[str, Any], by_bundled: bool = False) -> N
         if is_relabelled:
             note(f"{run}: began with labels from other weights, and goes on with the bundled ones")
     else:
-        for name in (RUN_MODEL, "config.json", "checkpoints", RUN_LOG):
-            if (run / name).exists():
+        for name in ENTRIES:
+            if (run.path / name).exists():
                 raise ValueError(f"{run}: is not a run folder, and holds {name}; use a new --out")
     write_json(path, {"format_version": FORMAT_VERSION, **description})
+    run.send()
 
 
 def _labeller(source: dict[str, Any]) -> tuple[str | None, str | None]:
@@ -121,9 +152,9 @@ def _differences(before: dict[str, Any], now: dict[str, Any]) -> list[str]:
         ]
         settings = {k: v for k, v in description["settings"].items() if k not in _FREE}
         return (
-            {key: description[key] for key in ("recipe", "mix", "init", "layout")}
+            description.get("options", {})
+            | {key: description[key] for key in ("recipe", "mix", "init", "layout")}
             | {"data": data}
-            | description.get("options", {})
             | settings
         )
 

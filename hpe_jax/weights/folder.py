@@ -12,8 +12,11 @@ from flax import nnx
 
 from hpe_jax.geometry.clouds import LandmarkInput
 from hpe_jax.io.atomic import write_atomically, write_json
+from hpe_jax.io.cache import readable
 from hpe_jax.io.forks import check_not_forked
 from hpe_jax.io.settings import convert, read_versioned
+from hpe_jax.io.urls import as_path, is_file, is_folder, spelt
+from hpe_jax.io.working_copy import WorkingCopy
 from hpe_jax.kinds import KINDS, architecture_of
 from hpe_jax.kinds.picture_input import PictureInput
 from hpe_jax.weights.config import ModelConfig
@@ -29,11 +32,13 @@ DEFAULT_MODEL, DEFAULT_DETECTOR = "compact360", "head-detector"
 
 def save_model(model: Model, folder: str | os.PathLike[str]) -> None:
     """Write a model folder. The config goes last: a folder without it is not a model."""
-    folder, config = Path(folder), model.config
+    config = model.config
     tensors = {name: np.array(tensor, order="C") for name, tensor in model.tensors.items()}
-    write_atomically(folder / "weights.safetensors", safetensors.numpy.save(tensors))
     header = {"format_version": FORMAT_VERSION, "architecture": architecture_of(config.network)}
-    write_json(folder / "config.json", header | asdict(config))
+    with WorkingCopy(folder, ()) as copy:
+        write_atomically(copy.path / "weights.safetensors", safetensors.numpy.save(tensors))
+        write_json(copy.path / "config.json", header | asdict(config))
+        copy.send(last=["config.json"])
 
 
 def load_model(name: str | os.PathLike[str], network: nnx.Module | None = None) -> Model:
@@ -65,13 +70,17 @@ def find_model(name: str | os.PathLike[str]) -> Path:
     """The model folder that `name` stands for. A bundled name wins; write `./name` for a folder."""
     if is_bundled(name):
         return BUNDLED / str(name).lower()
-    path = Path(name).expanduser()
+    path = as_path(name)
     for folder in (path / RUN_MODEL, path):
-        if (folder / "config.json").is_file():
-            return folder
-    if path.exists():
-        raise ValueError(f"{path}: not a model folder, or a run that has not saved a model yet")
-    raise FileNotFoundError(f"{path}: no such folder, and not one of {', '.join(_bundled_names())}")
+        if is_file(folder / "config.json"):
+            return readable(folder)
+    if is_file(path) or is_folder(path):
+        raise ValueError(
+            f"{spelt(path)}: not a model folder, or a run that has not saved a model yet"
+        )
+    raise FileNotFoundError(
+        f"{spelt(path)}: no such folder, and not one of {', '.join(_bundled_names())}"
+    )
 
 
 def is_bundled(name: object) -> bool:

@@ -6,6 +6,7 @@ from typing import Any
 
 import jax
 
+from hpe_jax.io.cache import readable
 from hpe_jax.models.backbones import BACKBONES, Backbone
 from hpe_jax.weights.tensors import check_match, read_tensors, tensors_of, with_tensors
 from hpe_jax.weights.torch_files import read_state
@@ -18,7 +19,7 @@ def load_pretrained(backbone: Backbone, path: str | os.PathLike[str] | None = No
     Every tensor must match one of the network, and the other way round, except those of the
     classifier and of the stages that the network leaves out.
     """
-    path = download(backbone.name) if path is None else Path(path).expanduser()
+    path = download(backbone.name) if path is None else readable(path)
     read = read_state if path.suffix.lower() in (".pth", ".pt") else read_tensors
     tensors = backbone.own_tensors(from_torch(read(path)))
     check_match(tensors, tensors_of(backbone), path)

@@ -14,6 +14,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import hpe_jax
 from hpe_jax.cli import main
 from hpe_jax.io.json_lines import read_json_lines
+from hpe_jax.io.working_copy import WorkingCopy
 from hpe_jax.training.optimizer import Optimizer
 from hpe_jax.training.run_folder import claim
 from hpe_jax.weights import load_model
@@ -127,10 +128,10 @@ def test_new_bundled_labels_excuse_no_other_change(tmp_path, change, message):
         fixed = {"recipe": "r", "init": None, "layout": None, "settings": {"steps": 10}}
         return fixed | {"data": data, "mix": [0.7, 0.3], "total_steps": 10} | changes
 
-    claim(tmp_path, described("old"))
+    claim(WorkingCopy(tmp_path, ()), described("old"))
     if message is None:
-        claim(tmp_path, described("new"), by_bundled=True)
+        claim(WorkingCopy(tmp_path, ()), described("new"), by_bundled=True)
         assert json.loads((tmp_path / "recipe.json").read_text())["data"][1]["teacher"] == "new"
     else:
         with pytest.raises(ValueError, match=message):
-            claim(tmp_path, described("new", **change), by_bundled=True)
+            claim(WorkingCopy(tmp_path, ()), described("new", **change), by_bundled=True)

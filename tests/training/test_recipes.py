@@ -6,8 +6,11 @@ from fakes import FEW_POINTS, face, pose, write_picture, write_table
 from numpy.testing import assert_allclose
 
 import hpe_jax
+from hpe_jax.cli import main
 from hpe_jax.data.sources import open_dataset
 from hpe_jax.training import RECIPES
+from hpe_jax.training.applicable import with_changes
+from hpe_jax.training.own_parts import OwnParts
 
 QUICK = {"batch_size": 32, "steps": 150, "validate_every": 150, "learning_rate": 3e-3}
 
@@ -35,6 +38,16 @@ def test_published_settings():
     assert RECIPES["6drepnet360"].settings() == RECIPES["6drepnet"].settings()
     rate = RECIPES["gads"].optimizer.rate(1500, 10)
     assert_allclose([rate(step) for step in (599, 600, 1200)], [1e-3, 1e-5, 1e-7], rtol=1e-5)
+
+
+def test_a_flag_counts_even_with_the_recipes_own_value(capsys):
+    recipe = RECIPES["gads-68"]
+    assert recipe.fitting.steps
+    epochs = {"epochs": recipe.fitting.epochs}
+    assert with_changes(recipe, epochs, OwnParts(), fine_tunes=False).fitting.steps is None
+    command = f"train gads-68 --data toy --out run --steps 5 --epochs={recipe.fitting.epochs}"
+    assert main(command.split()) == 1
+    assert "--epochs does not apply with --steps" in capsys.readouterr().err
 
 
 def test_a_picture_cannot_follow_turned_landmarks():

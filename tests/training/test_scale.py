@@ -14,6 +14,7 @@ from fakes import FEW_POINTS
 from numpy.testing import assert_allclose, assert_array_equal
 
 import hpe_jax
+from hpe_jax.cli import main
 from hpe_jax.io.json_lines import read_json_lines
 from hpe_jax.weights import load_model
 
@@ -30,7 +31,7 @@ def start():
     """Starts a command on each of some hosts, and ends whatever is left after the test."""
     started = []
 
-    def start(script, *arguments, hosts=1, devices=1):
+    def start(script, *arguments, hosts=1, devices=1, folders=None):
         with socket.socket() as probe:
             probe.bind(("127.0.0.1", 0))
             joining = f"--coordinator 127.0.0.1:{probe.getsockname()[1]} --processes {hosts}"
@@ -38,7 +39,9 @@ def start():
             flags = [*joining.split(), "--process-id", host] if hosts > 1 else []
             command = [sys.executable, ROOT / script, *arguments, *flags]
             env = os.environ | {"JAX_NUM_CPU_DEVICES": str(devices)}
-            started.append(subprocess.Popen(list(map(str, command)), env=env, process_group=0))
+            options = {"cwd": folders[host], "stderr": subprocess.PIPE} if folders else {}
+            command = list(map(str, command))
+            started.append(subprocess.Popen(command, env=env, process_group=0, **options))
         return started[-hosts:]
 
     yield start
@@ -64,21 +67,20 @@ def statuses(processes):
 @pytest.fixture(scope="module")
 def unbroken(tmp_path_factory):
     run = tmp_path_factory.mktemp("unbroken")
-    command = [sys.executable, *TRAIN, "--out", run]
-    subprocess.run(command, cwd=ROOT, env=os.environ | {"JAX_NUM_CPU_DEVICES": "1"}, check=True)
+    assert main(["train", *map(str, TRAIN[1:]), "--out", str(run)]) == 0
     return run
 
 
 def test_sigterm_saves_and_the_run_ends_as_an_unbroken_one(start, unbroken, tmp_path):
     arguments = [*TRAIN, "--out", tmp_path, "--checkpoint-every", 10**6]
-    (process,) = start(*arguments, "--log-every", 1, "--workers", 1)
+    (process,) = start(*arguments, "--log-every", 1, "--workers", 1, devices=2)
     wait_for_step(tmp_path, 120, [process])
     # As a scheduler does, to the workers too.
     os.killpg(process.pid, signal.SIGTERM)
     assert statuses([process]) == [75]
     (checkpoint,) = (tmp_path / "checkpoints").iterdir()
     assert int(checkpoint.name) == max(losses(tmp_path)) < STEPS
-    assert statuses(start(*arguments)) == [0]
+    assert statuses(start(*arguments, devices=2)) == [0]
     for name, tensor in load_model(unbroken).tensors.items():
         assert_array_equal(load_model(tmp_path).tensors[name], tensor)
 
@@ -114,6 +116,23 @@ def test_two_hosts_survive_a_kill_and_a_pre_emption_and_resume_on_four_devices(
     whole = [step for step, before in zip(steps, [0, *steps], strict=False) if step - before == 10]
     assert len(whole) >= STEPS // 10 - 1
     assert_allclose([ours[step] for step in whole], [expected[step] for step in whole], rtol=2e-3)
+
+
+def test_hosts_that_do_not_share_the_run_folder_say_so(start, tmp_path):
+    folders = [tmp_path / "first", tmp_path / "second"]
+    for folder in folders:
+        folder.mkdir()
+        # This one also computes, which JAX allows only after the hosts have joined.
+        (folder / "mine.py").write_text(
+            "from flax import nnx\nnet = lambda: nnx.RMSNorm(1, rngs=nnx.Rngs(0))"
+        )
+    arguments = "train.py gads --data toy --out run --network mine:net"
+    for host in start(*arguments.split(), hosts=2, folders=folders):
+        assert (
+            b"run: host 1 does not see what the first host writes"
+            in host.communicate(timeout=60)[1]
+        )
+        assert host.returncode == 1
 
 
 def test_two_hosts_score_every_sample_once(start, tmp_path):
