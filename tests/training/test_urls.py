@@ -119,7 +119,7 @@ def test_a_table_of_pictures_is_given_by_its_folder(tmp_path):
         ("eval memory://absent --data toy --out o", "memory://absent: no such folder"),
         ("eval gads-68 --data biwi:memory://absent --out o", "memory://absent: no such folder"),
         ("train gads --data toy --out nowhere://a", "Protocol not known: nowhere"),
-        ("predict a.jpg --out - --summary memory://a.csv", "only --out may be a URL"),
+        ("predict a.jpg --out - --draw memory://drawn", "only --out may be a URL"),
     ],
 )
 def test_a_wrong_url_is_named(arguments, message, capsys):
