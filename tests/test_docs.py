@@ -64,7 +64,7 @@ def test_the_extensions_run_and_the_pmap_loop_is_our_own_step(users_files):
     model, sgd = users_files["gads"].model, users_files["sgd"]
     state, step = first_state(model, sgd), compile_steps(RECIPES["gads"], model, sgd, "geodesic")
     for _ in range(3):
-        state, _ = step(state, {"landmarks": clouds, "rotation": true}, 1)
+        state, _ = step(state, {"landmarks": clouds, "rotation": true}, 1, None)
     assert np.abs(state.params["head.kernel"] - model.params["head.kernel"]).max() > 1e-4
     for name, on_devices in users_files["params"].items():
         np.testing.assert_allclose(on_devices[0], state.params[name], atol=1e-5, err_msg=name)

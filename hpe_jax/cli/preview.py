@@ -5,7 +5,8 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from hpe_jax.cli.parse import Place, Sources, parse
-from hpe_jax.data.augmentation import Augmentation, GeometricAugmentation, PhotometricAugmentation
+from hpe_jax.data.augmentation import Augmentation, GeometricAugmentation
+from hpe_jax.data.photometric import PhotometricAugmentation
 from hpe_jax.data.preview import write_preview
 from hpe_jax.evaluation.selection import Selection
 from hpe_jax.io.atomic import check_outputs

@@ -1,18 +1,21 @@
 """Random changes to training samples. Labels and landmarks follow every geometric one."""
 
-import math
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
-import cv2
+import jax
+import jax.numpy as jnp
 import numpy as np
 from scipy.spatial.transform import Rotation
 
 from hpe_jax.data.dataset import Dataset
 from hpe_jax.data.occluders import OccluderAugmentation
-from hpe_jax.geometry.crop import crop_transform
+from hpe_jax.data.photometric import PhotometricAugmentation
+from hpe_jax.data.resident import SHELVED, Window
+from hpe_jax.geometry.crop import crop_transform, transform_points
 from hpe_jax.io.settings import Amount, Fraction, Probability
-
-_LUMA = np.array([[0.299, 0.587, 0.114]])
+from hpe_jax.kinds.kind import Batch
 
 
 @dataclass(frozen=True)
@@ -92,84 +95,12 @@ class LocatingAugmentation:
         reach = np.where(is_stray, 0.1 + zoom, 0.27 * zoom)
         if not has_heads:
             # The middle of a scene may be a false head, cut out by `scripts/false_heads.py`.
-            is_central = rng.random(count) < 0.9
+            is_central = rng.random(count) < 0.7
             zoom = np.where(is_central, rng.uniform(0.26, 0.52, count), zoom)
             reach = np.where(is_central, 0.04, 0.35)
         moved = centre + (side * reach)[:, None] * rng.uniform(-1, 1, (count, 2))
         angle = np.where(rng.random(count) < self.upturned, 180, 30) * rng.uniform(-1, 1, count)
         return crop_transform(moved, side * zoom, size, angle, rng.random(count) < flip)
-
-
-@dataclass(frozen=True)
-class PhotometricAugmentation:
-    """Random changes to each crop's pixels."""
-
-    occlusion: Probability = 0.3
-    """The chance of a rectangle of one colour, with sides of 15–50% of the crop's."""
-    blur: Probability = 0.2
-    """The chance of a Gaussian blur, with a deviation of 0.3–1.5% of the crop's side."""
-    brightness: Amount = 0.2
-    """Brightness changes by up to this fraction of white."""
-    contrast: Fraction = 0.3
-    """Contrast changes by up to this fraction."""
-    rgb_shift: Amount = 0.08
-    """Each channel moves by up to this fraction of white."""
-    grey: Probability = 0.0
-    """The chance that colours fade, in half of the cases to black and white."""
-    grain: Probability = 0.0
-    """The chance of noise on every pixel, with a deviation of up to 3% of white."""
-    distant: Probability = 0.0
-    """The chance that a crop keeps only 15–50% of its resolution, as that of a small head does."""
-    dark: Probability = 0.0
-    """The chance of 4–40% of the brightness, with a sensor's noise."""
-
-    def apply(self, crops: np.ndarray, rng: np.random.Generator, count: int, rows: slice) -> None:
-        """Occlude, blur and recolour uint8 crops, in place, as `rows` of a batch of `count`."""
-        size, by_row = crops.shape[1], dict(zip(range(count)[rows], crops, strict=True))
-        for row in np.flatnonzero(rng.random(count) < self.occlusion).tolist():
-            width, height = extent = np.ceil(size * rng.uniform(0.15, 0.5, 2)).astype(int)
-            (x0, y0), colour = rng.integers(0, size - extent + 1), rng.integers(0, 256, 3)
-            if row in by_row:
-                by_row[row][y0 : y0 + height, x0 : x0 + width] = colour
-        for row in np.flatnonzero(rng.random(count) < self.blur).tolist():
-            deviation = size * rng.uniform(0.003, 0.015)
-            if row in by_row:
-                cv2.GaussianBlur(by_row[row], (0, 0), deviation, dst=by_row[row])
-
-        gain = 1 + rng.uniform(-1, 1, (count, 1, 1)) * self.contrast
-        offset = rng.uniform(-1, 1, (count, 1, 1)) * self.brightness
-        offset = offset + rng.uniform(-1, 1, (count, 1, 3)) * self.rgb_shift
-        levels = (np.arange(256)[:, None] - 127.5) * gain[rows] + 127.5 + 255 * offset[rows]
-        tables = levels.round().clip(0, 255).astype(np.uint8)
-        for crop, table in zip(crops, tables, strict=True):
-            cv2.LUT(crop, table[None], dst=crop)
-        for row in np.flatnonzero(rng.random(count) < self.grey).tolist():
-            kept = max(0, rng.uniform(-1, 1))
-            if row in by_row:
-                cv2.transform(by_row[row], kept * np.eye(3) + (1 - kept) * _LUMA, dst=by_row[row])
-        for row in np.flatnonzero(rng.random(count) < self.grain).tolist():
-            deviation, seed = rng.uniform(0, 0.03 * 255), rng.integers(2**32)
-            if row in by_row:
-                noise = np.random.default_rng(seed).standard_normal(crops.shape[1:], np.float32)
-                cv2.add(by_row[row], deviation * noise, dst=by_row[row], dtype=cv2.CV_8U)
-        for row in np.flatnonzero(rng.random(count) < self.distant).tolist():
-            side = math.ceil(size * rng.uniform(0.15, 0.5))
-            if row in by_row:
-                small = cv2.resize(by_row[row], (side, side), interpolation=cv2.INTER_AREA)
-                cv2.resize(small, (size, size), by_row[row])
-        for row in np.flatnonzero(rng.random(count) < self.dark).tolist() if self.dark else ():
-            light, deviation = 0.04 * 10 ** rng.random(), rng.uniform(0, 2.5)
-            seed = rng.integers(2**32)
-            if row in by_row:
-                by_row[row][:] = darkened(
-                    by_row[row], light, deviation, np.random.default_rng(seed)
-                )
-
-
-def darkened(image: np.ndarray, light: float, noise: float, rng: np.random.Generator) -> np.ndarray:
-    """With a share of its brightness, and noise with a deviation of so many grey levels."""
-    grain = noise * rng.standard_normal(image.shape, np.float32)
-    return (image * np.float32(light) + grain).round().clip(0, 255).astype(np.uint8)
 
 
 @dataclass(frozen=True)
@@ -224,15 +155,52 @@ class Augmentation:
         size: int,
         rng: np.random.Generator,
         rows: slice,
-        onto: np.ndarray | None = None,
-    ) -> np.ndarray:
-        """The painted crops of `rows`, as they would come out in the whole batch."""
-        crops = samples.select(rows).crops(transforms[rows], size, onto)
+        behind: Sequence[tuple[Dataset, np.ndarray]] = (),
+    ) -> Batch:
+        """The `rows` of the whole batch's `crops`, which `finished` turns into `images`.
+
+        Where a picture ends, the crops of `behind` show, of which the last is uppermost.
+        """
+        crops: dict[str, Any] = {}
         if self.occluders:
-            self.occluders.apply(crops, samples, transforms, rng, rows)
+            points = transform_points(transforms, samples["landmarks"])
+            crops["occluders"] = self.occluders.draw(points, samples.seen_rotations(), rng)
         if self.photometric:
-            self.photometric.apply(crops, rng, len(samples), rows)
-        return crops
+            crops["changes"] = self.photometric.draw(len(samples), size, rng)
+        layers = [
+            (some.select(rows), each[rows]) for some, each in [*behind, (samples, transforms)]
+        ]
+        crops = jax.tree.map(lambda column: column[rows], crops)
+        if SHELVED in samples.columns:
+            crops["windows"] = [Window.of(*layer) for layer in layers]
+        else:
+            for some, each in layers:
+                crops["pixels"] = some.crops(each, size, crops.get("pixels"))
+        return {"crops": jax.tree.map(_narrowed, crops)}
+
+    def finished(self, batch: Batch, size: int, resident: jax.Array | None = None) -> Batch:
+        """With uint8 `images` in place of `crops`. It runs on the device, in the compiled step."""
+
+        def image(crop: dict[str, Any]) -> jax.Array:
+            pixels = jnp.asarray(crop.get("pixels", jnp.zeros((size, size, 3))), jnp.float32)
+            for window in crop.get("windows", ()):
+                pixels = window.drawn_onto(pixels, resident)
+            for occluder in crop.get("occluders", ()):
+                pixels = occluder.painted_on(pixels)
+            if self.photometric:
+                pixels = self.photometric.apply(pixels, crop["changes"])
+            return pixels.round().clip(0, 255).astype(jnp.uint8)
+
+        rest = {key: value for key, value in batch.items() if key != "crops"}
+        if "crops" not in batch:
+            return rest
+        if batch["crops"].keys() == {"pixels"}:
+            return rest | {"images": batch["crops"]["pixels"]}
+        return rest | {"images": jax.vmap(image)(batch["crops"])}
+
+
+def _narrowed(array: np.ndarray) -> np.ndarray:
+    return array.astype(np.float32) if array.dtype == float else array
 
 
 UNCHANGED = Augmentation(GeometricAugmentation(flip=0, rotate=0, zoom=0, shift=0))

@@ -110,14 +110,18 @@ class Dataset:
         self, transforms: np.ndarray, size: int, onto: np.ndarray | None = None
     ) -> np.ndarray:
         """Each sample's crop, by (n, 2, 3) transforms from the pixels of the original pictures."""
-        placement = self["placement"][..., None]
-        linear, offset = transforms[..., :2], transforms[..., 2:]
-        stored = np.concatenate([linear * placement[:, 2:], offset + linear @ placement[:, :2]], -1)
+        stored = self.from_stored(transforms)
         crops = np.empty((len(self), size, size, 3), np.uint8)
         for index, row in enumerate(self.rows):
             behind = None if onto is None else onto[index]
             crops[index] = warp(self.read_picture(int(row)), stored[index], size, behind)
         return crops
+
+    def from_stored(self, transforms: np.ndarray) -> np.ndarray:
+        """The same transforms, from the pixels of the stored pictures."""
+        placement = self["placement"][..., None]
+        linear, offset = transforms[..., :2], transforms[..., 2:]
+        return np.concatenate([linear * placement[:, 2:], offset + linear @ placement[:, :2]], -1)
 
     def chunks(self, size: int, description: str) -> Iterator[Self]:
         """The samples, a few at a time, under a progress bar."""

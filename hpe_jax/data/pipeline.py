@@ -33,7 +33,8 @@ def load_batch(
 ) -> Batch:
     """The crops round these samples' boxes, with their landmarks and rotations."""
     draw = Draw(samples, augmentation, rng or np.random.default_rng(0))
-    return pose_batch(draw, picture, landmarks, training=False)
+    batch = pose_batch(draw, picture, landmarks, training=False)
+    return jax.device_get(augmentation.finished(batch, picture.image_size)) if picture else batch
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,7 @@ class TrainingBatches:
                 parts.append(self.config.kind.batch(draw))
             start, stop = start - len(pick), stop - len(pick)
         joined = parts[0] if len(parts) == 1 else jax.tree.map(lambda *a: np.concatenate(a), *parts)
-        return {key: array.reshape(-1, steps, *array.shape[1:]) for key, array in joined.items()}
+        return jax.tree.map(lambda array: array.reshape(-1, steps, *array.shape[1:]), joined)
 
     def between(self, start: int, stop: int, workers: int = 0) -> closing[Any]:
         """The blocks that hold steps `start` to `stop`, loaded ahead by threads or processes."""

@@ -17,7 +17,7 @@ _VERSION = 1
 _LABELS = np.dtype([("rotation", "<f4", (3, 3)), ("landmarks", "<f4", (68, 3)), ("doubt", "<f4")])
 # The views after the first, as a clockwise turn in degrees and whether it is mirrored.
 _VIEWS = ((8, False), (-8, True))
-_SMALLEST_BOX = 64
+_SMALLEST_BOX = 48
 # How far a view's pose may be from their mean.
 _MOST_DOUBT_DEG = 6.0
 

@@ -4,11 +4,11 @@ from collections.abc import Callable
 from dataclasses import replace
 
 import cv2
+import jax
 import numpy as np
 
-from hpe_jax.data.augmentation import darkened
 from hpe_jax.data.dataset import Dataset
-from hpe_jax.data.occluders import draw_mask
+from hpe_jax.data.occluders import Occluder, mask
 from hpe_jax.geometry.boxes import box_of, centre_of, size_of, square_at
 from hpe_jax.geometry.crop import crop_transform, transform_points, transform_rotation
 from hpe_jax.geometry.face68 import reference_head
@@ -16,6 +16,7 @@ from hpe_jax.geometry.face68 import reference_head
 # A picture spans this many boxes, and has this many pixels.
 _REACH, _SIZE = 4, 448
 _SMALL_FACE = 28
+_painted = jax.jit(Occluder.painted_on)
 
 
 def _roll(samples: Dataset) -> Dataset:
@@ -33,19 +34,24 @@ def _mask(samples: Dataset) -> Dataset:
 
     def masked(row: int) -> np.ndarray:
         picture = samples.read_picture(row)
-        if poses[row, 2, 2] > 0:
-            draw_mask(picture, points[row], np.random.default_rng(row))
-        return picture
+        if poses[row, 2, 2] <= 0:
+            return picture
+        painted = _painted(
+            mask(points[row], np.random.default_rng(row)), picture.astype(np.float32)
+        )
+        return np.asarray(painted, np.uint8)
 
     return replace(samples, read_picture=masked)
 
 
 def _dark(samples: Dataset) -> Dataset:
     samples = _recropped(samples, _SIZE)
-    read = samples.read_picture
-    return replace(
-        samples, read_picture=lambda row: darkened(read(row), 0.1, 1, np.random.default_rng(row))
-    )
+
+    def darkened(row: int) -> np.ndarray:
+        noise = np.random.default_rng(row).standard_normal((_SIZE, _SIZE, 3), np.float32)
+        return (0.1 * samples.read_picture(row) + noise).round().clip(0, 255).astype(np.uint8)
+
+    return replace(samples, read_picture=darkened)
 
 
 def _blur(samples: Dataset) -> Dataset:

@@ -68,9 +68,8 @@ def warp(
     """The `size` × `size` crop, without aliasing, on black or drawn `onto` an array."""
     linear, offset = transform[:, :2], transform[:, 2]
     zoom = np.hypot(*linear[0])
-    # Bilinear sampling skips pixels when it shrinks much, so first halve the part that is needed.
-    halvings = int(max(0, np.log2(1.25 / zoom)))
-    if halvings:
+    if halvings := int(halvings_for(transform)):
+        # Only the part that is needed.
         step = 2**halvings
         centre = linear.T @ (size / 2 - offset) / zoom**2
         reach = np.abs(linear[0]).sum() * size / 2 / zoom**2 + 2 * step
@@ -87,6 +86,11 @@ def warp(
     matrix = np.column_stack([linear, offset + linear.sum(1) / 2 - 0.5])
     border = cv2.BORDER_CONSTANT if onto is None else cv2.BORDER_TRANSPARENT
     return cv2.warpAffine(image, matrix, (size, size), onto, cv2.INTER_LINEAR, border)
+
+
+def halvings_for(transform: np.ndarray) -> np.ndarray:
+    """How often a picture is halved first, since bilinear sampling would skip pixels."""
+    return np.log2(1.25 / _zoom(transform)[..., 0, 0]).clip(0).astype(int)
 
 
 def transform_points(transform: np.ndarray, points: np.ndarray) -> np.ndarray:

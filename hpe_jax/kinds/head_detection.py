@@ -64,12 +64,8 @@ class HeadDetection(Kind):
             for transform, heads in zip(transforms[rows], samples["all_heads"][rows], strict=True)
         ]
         batch = {key: np.array([one[key] for one in labels], np.float32) for key in labels[0]}
-        behind = (
-            _backdrops(scenes[int(rng.integers(len(scenes)))], count, size, rng, rows)
-            if scenes
-            else None
-        )
-        return batch | {"images": how.crops(samples, transforms, size, rng, rows, behind)}
+        behind = _backdrops(scenes[rng.integers(len(scenes))], count, size, rng) if scenes else []
+        return batch | how.crops(samples, transforms, size, rng, rows, behind)
 
     def losses(self, network: Any, batch: Batch, pose_loss: PoseLoss) -> Arrays:
         # Imported here, so that prediction starts without it.
@@ -88,22 +84,20 @@ class HeadDetection(Kind):
 
 
 def _backdrops(
-    scenes: "Dataset", count: int, size: int, rng: np.random.Generator, rows: slice
-) -> np.ndarray:
+    scenes: "Dataset", count: int, size: int, rng: np.random.Generator
+) -> list[tuple["Dataset", np.ndarray]]:
     """Scenery to lie round a small picture. A patch in it shows that an edge promises no head."""
     # A few scenes serve a whole batch, and each is decoded once.
-    picks = rng.choice(rng.integers(0, len(scenes), 3), (count, 2))[rows].ravel()
-    chosen = replace(scenes.select(picks), read_picture=cache(scenes.read_picture))
-    centre, side = centre_of(chosen["box"]), size_of(chosen["box"]).min(-1)
-    zoom = rng.uniform((0.3, 1.3), (0.9, 5), (count, 2))[rows].ravel()
-    shift = (
-        rng.uniform(-0.5, 0.5, (count, 2, 2))[rows].reshape(-1, 2) * (side * abs(1 - zoom))[:, None]
-    )
-    transforms = crop_transform(centre + shift, side * zoom, size)
-    behind = chosen.select(slice(0, None, 2)).crops(transforms[::2], size)
+    scenes = replace(scenes, read_picture=cache(scenes.read_picture))
+    few, layers = rng.integers(0, len(scenes), 3), []
     # Large heads are met in small copies of a picture, which lie on black.
-    behind[(rng.random(count) < 0.25)[rows]] = 0
-    return chosen.select(slice(1, None, 2)).crops(transforms[1::2], size, behind)
+    for least, most, on_black in ((0.3, 0.9, 0.25), (1.3, 5, 0)):
+        chosen, zoom = scenes.select(rng.choice(few, count)), rng.uniform(least, most, count)
+        side = size_of(chosen["box"]).min(-1)
+        shift = rng.uniform(-0.5, 0.5, (count, 2)) * (side * abs(1 - zoom))[:, None]
+        shift[rng.random(count) < on_black] = -1e5
+        layers.append((chosen, crop_transform(centre_of(chosen["box"]) + shift, side * zoom, size)))
+    return layers
 
 
 def _cell_labels(centres: np.ndarray, sides: np.ndarray, cells: int) -> Batch:

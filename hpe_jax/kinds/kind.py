@@ -59,7 +59,7 @@ class Kind(ABC):
 
     @abstractmethod
     def batch(self, draw: Draw) -> Batch:
-        """The inputs, uint8 `images` and `landmarks`, and the labels."""
+        """The labels, any `landmarks`, and uint8 `images` or `draw.augmentation.crops`."""
 
     @abstractmethod
     def losses(self, network: Any, batch: Batch, pose_loss: PoseLoss) -> Arrays:

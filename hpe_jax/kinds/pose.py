@@ -51,14 +51,14 @@ def pose_batch(
     *,
     training: bool = True,
 ) -> Batch:
-    """uint8 `images`, and the `landmarks` and the `rotation` as those crops show them."""
+    """The crops, and the `landmarks` and the `rotation` as those crops show them."""
     samples, augmentation, rng, rows, _ = draw
     framed, batch = picture or PictureInput(), {}
     square, size = framed.squares(samples["box"], rng if training else None), framed.image_size
     transforms = augmentation.geometric.transforms(*square, size, rng)
     rotation = transform_rotation(transforms, samples.seen_rotations())
     if picture:
-        batch["images"] = augmentation.crops(samples, transforms, size, rng, rows)
+        batch = augmentation.crops(samples, transforms, size, rng, rows)
     if landmarks:
         points = transform_landmarks(transforms, samples["landmarks"], landmarks.mirror)
         if augmentation.landmark:

@@ -92,8 +92,8 @@ class WholeHead(Kind):
             "is_mirrored": is_mirrored(transforms),
             "to_twin": twins - own,
         }
-        images = how.crops(samples, transforms, size, rng, rows)
-        return {"images": images} | {k: v[rows].astype(np.float32) for k, v in labels.items()}
+        crops = how.crops(samples, transforms, size, rng, rows)
+        return crops | {k: v[rows].astype(np.float32) for k, v in labels.items()}
 
     def losses(self, network: Any, batch: Batch, pose_loss: PoseLoss) -> Arrays:
         seen, true, side = network.read(*self.inputs(batch)), batch["rotation"], batch["side"]

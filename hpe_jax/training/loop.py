@@ -35,7 +35,7 @@ def run_steps(plan: Plan, first: Model, run: Path, checkpoints: Checkpoints, own
 
     On SIGTERM it saves and raises `SystemExit(PREEMPTED)`.
     """
-    recipe, batches = plan.recipe, plan.batches(first.config)
+    recipe, (batches, resident) = plan.recipe, plan.batches(first.config)
     rate = jax.jit(recipe.optimizer.rate(plan.steps, plan.steps_per_epoch))
     stages = getattr(getattr(first.abstract, "backbone", None), "stages", ())
     optimizer = with_frozen(
@@ -60,7 +60,7 @@ def run_steps(plan: Plan, first: Model, run: Path, checkpoints: Checkpoints, own
         logged, clock, saved_at = saved, time.monotonic(), time.monotonic()
         for block, start, step in _stretches(plan, waits.timed(blocks), saved, batches.block_steps):
             profile.before(start, state)
-            state, loss = train_steps(state, block, step - start)
+            state, loss = train_steps(state, block, step - start, resident)
             losses.append(loss)
             waits.pending = loss
             bar.update(task, completed=step)

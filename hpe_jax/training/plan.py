@@ -1,15 +1,17 @@
 """A run's length, and when it logs, validates and saves."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 import jax
 
-from hpe_jax.data.devices import host_rows
+from hpe_jax.data.dataset import Dataset
+from hpe_jax.data.devices import host_rows, to_devices
 from hpe_jax.data.pipeline import TrainingBatches
+from hpe_jax.data.resident import fit_on_device, shelve
 from hpe_jax.training.recipe import Recipe
 from hpe_jax.training.run_splits import RunSplits
 from hpe_jax.weights import ModelConfig
@@ -60,9 +62,14 @@ class Plan:
         stop = min(stop, self.steps)
         return (step for step in range(start + 1, stop + 1) if step == stop or self.due(step).log)
 
-    def batches(self, config: ModelConfig) -> TrainingBatches:
+    def batches(self, config: ModelConfig) -> tuple[TrainingBatches, jax.Array | None]:
+        """The batches, and the pages of their pictures if those stay on the devices."""
         fitting, sources = self.recipe.fitting, [split.samples for split in self.splits.training]
-        return TrainingBatches(
+        resident = None
+        if config.picture and self._keeps_on_device(sources):
+            sources, pages = shelve(sources)
+            resident = to_devices(pages)
+        batches = TrainingBatches(
             sources,
             self.splits.weights,
             config,
@@ -71,3 +78,11 @@ class Plan:
             fitting.seed,
             host_rows(fitting.batch_size),
         )
+        return batches, resident
+
+    def _keeps_on_device(self, sources: Sequence[Dataset]) -> bool:
+        if (place := self.recipe.running.keep_pictures) != "auto":
+            return place == "device"
+        # A user's own source may give another picture each time that it is asked.
+        are_prepared = all(source.pictures_key for source in sources)
+        return are_prepared and self.steps > 2 * self.steps_per_epoch and fit_on_device(sources)

@@ -9,9 +9,9 @@ from hpe_jax.data.augmentation import (
     GeometricAugmentation,
     LandmarkAugmentation,
     LocatingAugmentation,
-    PhotometricAugmentation,
 )
 from hpe_jax.data.occluders import OccluderAugmentation
+from hpe_jax.data.photometric import PhotometricAugmentation
 from hpe_jax.io.settings import Count, Fraction, Whole, changed
 from hpe_jax.kinds import KINDS, Kind, architecture_of
 from hpe_jax.models.losses import Loss
@@ -55,6 +55,8 @@ class Running:
     """Steps between checkpoints. A single host also saves at the first log after five minutes."""
     workers: Whole = 0
     """Processes that load batches. At 0, threads do."""
+    keep_pictures: Literal["auto", "host", "device"] = "auto"
+    """Auto keeps prepared pictures decoded on an accelerator with room, which crops them."""
     profile: bool = False
     """Write a JAX trace of ten steps, after the first five, into RUN/tensorboard."""
 

@@ -6,9 +6,9 @@ from hpe_jax.data.augmentation import (
     GeometricAugmentation,
     LandmarkAugmentation,
     LocatingAugmentation,
-    PhotometricAugmentation,
 )
 from hpe_jax.data.occluders import OccluderAugmentation
+from hpe_jax.data.photometric import PhotometricAugmentation
 from hpe_jax.models import CompactConfig, DetectorConfig, GADSConfig, SixDRepNetConfig
 from hpe_jax.training.optimizer import Optimizer
 from hpe_jax.training.recipe import Fitting, Recipe, Running

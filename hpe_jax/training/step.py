@@ -52,11 +52,11 @@ def first_state(model: Model, optimizer: optax.GradientTransformation) -> State:
 
 def compile_steps(
     recipe: Recipe, model: Model, optimizer: optax.GradientTransformation, loss: Loss | OwnLoss
-) -> Callable[[State, Batch, int], tuple[State, Arrays]]:
+) -> Callable[[State, Batch, int, jax.Array | None], tuple[State, Arrays]]:
     """The function that takes a number of steps in a block, and sums `loss` and its terms.
 
     It uses up the state that it is given. Each batch is split over all devices; BatchNorm still
-    sees all of it.
+    sees all of it. Its last argument is the pages of the resident pictures, if there are any.
     """
     config, abstract = model.config, _in_precision(model, recipe.fitting.precision)
     weights = asdict(recipe.weights)
@@ -88,12 +88,18 @@ def compile_steps(
         }
         return State(state.step + 1, params, statistics, moments, average), logged
 
-    def steps(state: State, block: Batch, count: int) -> tuple[State, Arrays]:
-        length = next(iter(block.values())).shape[1]
+    def steps(
+        state: State, block: Batch, count: int, resident: jax.Array | None
+    ) -> tuple[State, Arrays]:
+        length = jax.tree.leaves(block)[0].shape[1]
 
         @jax.jit
         def next_step(state: State) -> tuple[State, Arrays]:
-            return step(state, {key: rows[:, state.step % length] for key, rows in block.items()})
+            batch = jax.tree.map(lambda rows: rows[:, state.step % length], block)
+            if config.picture:
+                batch = recipe.augmentation.finished(batch, config.picture.image_size, resident)
+            # Otherwise XLA may make the crops again for each of their uses.
+            return step(state, jax.lax.optimization_barrier(batch))
 
         def summing(_: int, carry: tuple[State, Arrays]) -> tuple[State, Arrays]:
             state, logged = next_step(carry[0])
@@ -106,7 +112,7 @@ def compile_steps(
 
     return jax.jit(
         steps,
-        in_shardings=(sharding(), sharding(0), sharding()),
+        in_shardings=(sharding(), sharding(0), sharding(), sharding()),
         out_shardings=sharding(),
         donate_argnums=0,
         compiler_options=compiler_options(config),

@@ -1,6 +1,7 @@
 from dataclasses import fields, replace
 
 import cv2
+import jax
 import numpy as np
 import pytest
 from fakes import face, pose
@@ -14,10 +15,10 @@ from hpe_jax.data.augmentation import (
     Augmentation,
     GeometricAugmentation,
     LandmarkAugmentation,
-    PhotometricAugmentation,
 )
 from hpe_jax.data.landmarks import input_for
 from hpe_jax.data.order import samples_of_step
+from hpe_jax.data.photometric import PhotometricAugmentation
 from hpe_jax.data.pipeline import TrainingBatches, load_batch
 from hpe_jax.data.sources import open_dataset
 from hpe_jax.geometry.face68 import MIRROR, reference_head
@@ -120,8 +121,9 @@ def test_batches_do_not_depend_on_workers_or_on_where_a_run_resumes():
     )
     with batches.between(0, 7) as threads, batches.between(2, 7, workers=2) as processes:
         whole, resumed = list(threads), list(processes)
-    assert_array_equal([b["images"] for b in whole[2:]], [b["images"] for b in resumed])
-    assert not np.array_equal(whole[0]["images"], replace(batches, seed=1)(0)["images"])
+    jax.tree.map(assert_array_equal, whole[2:], resumed)
+    other = replace(batches, seed=1)(0)
+    assert not np.array_equal(whole[0]["crops"]["pixels"], other["crops"]["pixels"])
 
 
 @pytest.mark.parametrize(
@@ -147,5 +149,6 @@ def test_hosts_together_load_the_batch_of_one(turned_heads, picture):
     sources = [turned_heads.select(slice(0, 9)), turned_heads.select(slice(9, None))]
     batches = TrainingBatches(sources, [0.4, 0.6], config, augmentation, 12, 0)
     parts = [replace(batches, rows=slice(row, row + 4))(3) for row in (0, 4, 8)]
-    for key, whole in batches(3).items():
-        assert_array_equal(np.concatenate([part[key] for part in parts]), whole)
+    jax.tree.map(
+        lambda whole, *each: assert_array_equal(np.concatenate(each), whole), batches(3), *parts
+    )

@@ -1,5 +1,6 @@
 from dataclasses import replace
 
+import jax
 import numpy as np
 import pytest
 from fakes import SAMPLE, SAMPLE_CENTRES, SAMPLE_YAWS, pose, write_picture, write_table
@@ -8,6 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import hpe_jax
 from hpe_jax import rotations
 from hpe_jax.data.head_boxes import with_head_boxes
+from hpe_jax.data.resident import shelve
 from hpe_jax.data.sources import open_dataset
 from hpe_jax.geometry.face68 import reference_head
 from hpe_jax.geometry.head_box import HEAD_CENTRE, HEAD_SIDE
@@ -25,6 +27,12 @@ def batch_of(name, samples, rows=slice(None), scenes=(), **settings):
     return ModelConfig(recipe.network, recipe.picture).kind.batch(draw)
 
 
+def images_of(name, batch, resident=None, **settings):
+    recipe = RECIPES[name].replace(**settings)
+    finished = jax.jit(recipe.augmentation.finished, static_argnums=1)
+    return np.array(finished(batch, recipe.picture.image_size, resident)["images"], float)
+
+
 @pytest.fixture(scope="module")
 def toy():
     return with_head_boxes(open_dataset("toy")).select(slice(100))
@@ -32,7 +40,9 @@ def toy():
 
 def test_the_labels_of_a_reading_agree_with_each_other_after_any_crop(toy):
     batch = batch_of("compact360", toy, loose=0.5, stray=0.3)
-    heads = {name: values[batch["is_head"] == 1] for name, values in batch.items()}
+    heads = {
+        name: values[batch["is_head"] == 1] for name, values in batch.items() if name != "crops"
+    }
     assert 60 < len(heads["side"]) < 95
     turned = (reference_head() - HEAD_CENTRE) @ heads["rotation"].mT
     points = heads["centre"][:, None] + turned[..., :2] * heads["side"][:, None, None] / HEAD_SIDE
@@ -73,7 +83,8 @@ def test_masks_and_sunglasses_cover_their_part_of_a_face(toy, name, hidden, seen
     plain |= dict.fromkeys(vars(RECIPES["large360"].photometric), 0)
     bare, covered = (batch_of("large360", frontal, **plain | {name: p}) for p in (0, 1))
     x, y = (112 * (bare["points"][..., :2] + 0.5)).astype(int).T
-    differs = (bare["images"] != covered["images"]).any(-1)[np.arange(len(frontal)), y, x]
+    before, after = (images_of("large360", batch, **plain) for batch in (bare, covered))
+    differs = (before != after).any(-1)[np.arange(len(frontal)), y, x]
     assert differs[hidden].all() and not differs[seen].any()
 
 
@@ -84,14 +95,16 @@ def test_the_detectors_cells_lie_on_the_heads(toy):
         "all_heads", np.array([*boxes[:, None], None], object)[:-1]
     )
     white = replace(white, read_picture=lambda _: np.full((64, 64, 3), 255, np.uint8))
-    bare = {"masks": 0, "sunglasses": 0, "hands": 0}
-    batch = batch_of("head-detector", white, rotate=0, shift=0.15, blur=0, **bare)
+    bare = {"masks": 0, "sunglasses": 0, "hands": 0, "image_size": 80}
+    bare |= dict.fromkeys(vars(RECIPES["head-detector"].photometric), 0)
+    batch = batch_of("head-detector", white, rotate=0, shift=0.15, **bare)
+    images = images_of("head-detector", batch, **bare)
     rows, *cell = np.nonzero(batch["on_head"])
     assert len(set(rows)) > 80
     for row, centre, side in zip(
         rows, batch["centre"][rows, *cell], batch["side"][rows, *cell], strict=True
     ):
-        image = batch["images"][row, ..., 0].astype(float)
+        image = images[row, ..., 0]
         y, x = np.nonzero(image > (image.min() + image.max()) / 2)
         assert_allclose([x.mean() + 0.5, y.mean() + 0.5, len(x) ** 0.5], [*centre, side], atol=1.5)
 
@@ -99,8 +112,23 @@ def test_the_detectors_cells_lie_on_the_heads(toy):
 @pytest.mark.parametrize("name", ["compact360", "large360", "head-detector"])
 def test_a_host_gets_its_rows_of_the_whole_batch(toy, name):
     whole, part = (batch_of(name, toy, rows, [toy]) for rows in (slice(None), slice(30, 60)))
-    for key in whole:
-        assert_array_equal(whole[key][30:60], part[key])
+    jax.tree.map(lambda a, b: assert_array_equal(a[30:60], b), whole, part)
+
+
+@pytest.mark.parametrize("name", ["compact360", "head-detector"])
+def test_the_device_cuts_the_crops_that_the_host_does(toy, name):
+    # Out of order and with repeats, as a teacher leaves them.
+    samples = toy.select(np.arange(40)[::-1] // 2 * 3)
+    (shelved,), pages = shelve([samples])
+    plain = dict.fromkeys([*vars(RECIPES[name].photometric), *vars(RECIPES[name].occluders)], 0)
+    host, device = (
+        images_of(name, batch_of(name, each, scenes=[each], **plain), pages, **plain)
+        for each in (samples, shelved)
+    )
+    gaps = np.abs(host - device).mean((1, 2, 3))
+    # A halving's grid and a picture's edge may fall elsewhere.
+    assert gaps.mean() < 1 and gaps.max() < 3
+    assert np.abs(host - np.roll(device, 1, 2)).mean() > 1.5 * gaps.mean()
 
 
 def test_the_detector_learns(tmp_path):
