@@ -9,10 +9,10 @@ import jax.numpy as jnp
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from hpe_jax.data.dataset import Dataset
+from hpe_jax.data.dataset import SHELVED, Dataset
 from hpe_jax.data.occluders import OccluderAugmentation
 from hpe_jax.data.photometric import PhotometricAugmentation
-from hpe_jax.data.resident import SHELVED, Window
+from hpe_jax.data.resident import Window
 from hpe_jax.geometry.crop import crop_transform, transform_points
 from hpe_jax.io.settings import Amount, Fraction, Probability
 from hpe_jax.kinds.kind import Batch

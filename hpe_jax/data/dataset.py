@@ -10,6 +10,9 @@ import numpy as np
 from hpe_jax.geometry.crop import warp
 from hpe_jax.io.progress import note, progress_bar
 
+SHELVED = "shelved"
+"""The column of resident pictures: the first page, the width and the height of each halving."""
+
 
 @dataclass(frozen=True)
 class Dataset:
@@ -134,6 +137,15 @@ class Dataset:
         origin, pixel = np.split(self["placement"], [2], 1)
         pictures = [self.read_picture(int(row)) for row in self.rows]
         return pictures, (self["box"] - np.tile(origin, 2)) / pixel
+
+    def stored_boxes(self) -> np.ndarray:
+        """The part of each original that is stored."""
+        origin, pixel = np.split(self["placement"], [2], 1)
+        if SHELVED in self.columns:
+            sizes = self[SHELVED][:, 0, 1:]
+        else:
+            sizes = np.array([self.read_picture(int(row)).shape[1::-1] for row in self.rows])
+        return np.hstack([origin, origin + pixel * sizes])
 
     def original(self, index: int) -> np.ndarray:
         """The whole picture that a sample is in."""

@@ -15,11 +15,9 @@ import loky
 import numpy as np
 from jax import Array
 
-from hpe_jax.data.dataset import Dataset
+from hpe_jax.data.dataset import SHELVED, Dataset
 from hpe_jax.geometry.crop import halvings_for, inverse_transform
 
-SHELVED = "shelved"
-"""The column with the first page, the width and the height of each halving of a picture."""
 # The pixels are cut into pages of this many bytes, so that 32-bit indices reach all of them.
 _PAGE = 384
 _LEVELS = 7

@@ -54,15 +54,22 @@ class HeadDetection(Kind):
             [[SMALLEST], [LARGEST]],
         )
         own = size_of(boxes).max(-1)
+        # A tiny head, much enlarged, is a blob like any other.
+        high = np.where(is_close, high, np.clip(2 * own, 1.3 * SMALLEST, high))
         side = own * size / np.exp(rng.uniform(np.log(low), np.log(high)))
         centre = centre_of(boxes) + (is_close * own * samples.has_heads)[:, None] * rng.uniform(
             -0.4, 0.4, (count, 2)
         )
         transforms = how.geometric.transforms(centre, side, size, rng)
-        labels = [
-            _cell_labels(*transform_squares(transform, heads), size // STRIDE)
-            for transform, heads in zip(transforms[rows], samples["all_heads"][rows], strict=True)
-        ]
+        samples = replace(samples, read_picture=cache(samples.read_picture))
+        labels, mine = [], samples.select(rows)
+        for transform, heads, stored in zip(
+            transforms[rows], mine["all_heads"], mine.stored_boxes(), strict=True
+        ):
+            # Beyond the stored part of a picture lies the backdrop.
+            centres = centre_of(heads)
+            shown = heads[((centres > stored[:2]) & (centres < stored[2:])).all(1)]
+            labels.append(_cell_labels(*transform_squares(transform, shown), size // STRIDE))
         batch = {key: np.array([one[key] for one in labels], np.float32) for key in labels[0]}
         behind = _backdrops(scenes[rng.integers(len(scenes))], count, size, rng) if scenes else []
         return batch | how.crops(samples, transforms, size, rng, rows, behind)

@@ -1,6 +1,7 @@
 """A small anchor-free head detector, for heads within one range of sizes."""
 
 from dataclasses import dataclass
+from functools import cache
 from typing import NamedTuple
 
 import jax.numpy as jnp
@@ -67,6 +68,7 @@ class HeadDetector(nnx.Module):
         return Detections(out[..., 0], centre, (SMALLEST * LARGEST) ** 0.5 * jnp.exp(out[..., 3]))
 
 
+@cache
 def cell_centres(rows: int, columns: int) -> np.ndarray:
     """(rows, columns, 2): the x and y on which each cell's view is centred."""
     return STRIDE * np.stack(np.meshgrid(np.arange(columns), np.arange(rows)), -1) + np.float32(0.5)

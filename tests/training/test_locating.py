@@ -91,8 +91,10 @@ def test_masks_and_sunglasses_cover_their_part_of_a_face(toy, name, hidden, seen
 def test_the_detectors_cells_lie_on_the_heads(toy):
     # White pictures of exactly the heads' boxes.
     boxes = np.tile([0.0, 0, 64, 64], (100, 1))
+    # Each has a neighbour, who is outside the part that is stored.
+    both = np.stack([boxes, boxes + 70], 1)
     white = toy.with_column("head_box", boxes).with_column(
-        "all_heads", np.array([*boxes[:, None], None], object)[:-1]
+        "all_heads", np.array([*both, None], object)[:-1]
     )
     white = replace(white, read_picture=lambda _: np.full((64, 64, 3), 255, np.uint8))
     bare = {"masks": 0, "sunglasses": 0, "hands": 0, "image_size": 80}
