@@ -21,11 +21,11 @@ _painted = jax.jit(Occluder.painted_on)
 
 def _roll(samples: Dataset) -> Dataset:
     angles = np.random.default_rng(0).uniform(-180, 180, len(samples))
-    return _recropped(samples, _SIZE, angles)
+    return recropped(samples, _SIZE, angles)
 
 
 def _mask(samples: Dataset) -> Dataset:
-    samples = _recropped(samples, _SIZE)
+    samples = recropped(samples)
     poses, boxes = samples.seen_rotations(), samples["box"]
     guess = reference_head() @ poses.mT
     guess *= (size_of(boxes).max(-1) / size_of(box_of(guess)).max(-1))[:, None, None]
@@ -45,7 +45,7 @@ def _mask(samples: Dataset) -> Dataset:
 
 
 def _dark(samples: Dataset) -> Dataset:
-    samples = _recropped(samples, _SIZE)
+    samples = recropped(samples)
 
     def darkened(row: int) -> np.ndarray:
         noise = np.random.default_rng(row).standard_normal((_SIZE, _SIZE, 3), np.float32)
@@ -55,7 +55,7 @@ def _dark(samples: Dataset) -> Dataset:
 
 
 def _blur(samples: Dataset) -> Dataset:
-    samples = _recropped(samples, _SIZE)
+    samples = recropped(samples)
     read, deviation = samples.read_picture, 0.03 * _SIZE / _REACH
     return replace(samples, read_picture=lambda row: cv2.GaussianBlur(read(row), (0, 0), deviation))
 
@@ -72,12 +72,14 @@ STRESSES: dict[str, Callable[[Dataset], Dataset]] = {
     "mask": _mask,
     "dark": _dark,
     "blur": _blur,
-    "low_resolution": lambda samples: _recropped(samples, _REACH * _SMALL_FACE),
+    "low_resolution": lambda samples: recropped(samples, _REACH * _SMALL_FACE),
     "box_noise": _box_noise,
 }
 
 
-def _recropped(samples: Dataset, size: int, clockwise_deg: np.ndarray | float = 0.0) -> Dataset:
+def recropped(
+    samples: Dataset, size: int = _SIZE, clockwise_deg: np.ndarray | float = 0.0
+) -> Dataset:
     """Each sample in a picture of its own, with its labels as that shows them."""
     boxes, count = samples["box"], len(samples)
     sides = size_of(boxes).max(-1)

@@ -1,5 +1,6 @@
 """Heads in a whole picture: the detector."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import TYPE_CHECKING, Any
@@ -71,7 +72,7 @@ class HeadDetection(Kind):
             shown = heads[((centres > stored[:2]) & (centres < stored[2:])).all(1)]
             labels.append(_cell_labels(*transform_squares(transform, shown), size // STRIDE))
         batch = {key: np.array([one[key] for one in labels], np.float32) for key in labels[0]}
-        behind = _backdrops(scenes[rng.integers(len(scenes))], count, size, rng) if scenes else []
+        behind = _backdrops(scenes, count, size, rng) if scenes else []
         return batch | how.crops(samples, transforms, size, rng, rows, behind)
 
     def losses(self, network: Any, batch: Batch, pose_loss: PoseLoss) -> Arrays:
@@ -91,10 +92,11 @@ class HeadDetection(Kind):
 
 
 def _backdrops(
-    scenes: "Dataset", count: int, size: int, rng: np.random.Generator
+    sources: Sequence["Dataset"], count: int, size: int, rng: np.random.Generator
 ) -> list[tuple["Dataset", np.ndarray]]:
     """Scenery to lie round a small picture. A patch in it shows that an edge promises no head."""
     # A few scenes serve a whole batch, and each is decoded once.
+    scenes = sources[int(rng.integers(len(sources)))]
     scenes = replace(scenes, read_picture=cache(scenes.read_picture))
     few, layers = rng.integers(0, len(scenes), 3), []
     # Large heads are met in small copies of a picture, which lie on black.
