@@ -17,6 +17,7 @@ from av.video.reformatter import VideoReformatter
 from hpe_jax.io.ahead import read_ahead
 from hpe_jax.io.kinds import is_stream, stream_name
 from hpe_jax.io.pictures import MOST_MEGAPIXELS
+from hpe_jax.io.progress import note
 from hpe_jax.io.span import Span
 from hpe_jax.io.video_decoding import decoded, with_times
 
@@ -95,8 +96,7 @@ def _opened(source: Path | str | IO[bytes], name: object) -> Iterator[Any]:
             # The timestamps that FFmpeg would make up are in the order of decoding.
             make_up: Any = av.container.Flags.gen_pts
             container.flags &= ~make_up.value
-            cover = av.stream.Disposition.attached_pic
-            streams = [s for s in container.streams.video if not s.disposition & cover]
+            streams = _moving(container)
             if (
                 not streams
                 or not streams[0].codec_context
@@ -119,9 +119,16 @@ def _opened(source: Path | str | IO[bytes], name: object) -> Iterator[Any]:
         raise ValueError(f"{name}: not a video, or a damaged one") from None
 
 
+def _moving(container: Any) -> list[Any]:
+    cover = av.stream.Disposition.attached_pic
+    return [stream for stream in container.streams.video if not stream.disposition & cover]
+
+
 def _shown(source: Path | str, name: object, span: Span) -> Iterator[tuple[int, float, np.ndarray]]:
     converter, turn_deg = VideoReformatter(), None
     with _opened(source, name) as stream:
+        if isinstance(source, Path) and (count := len(_moving(stream.container))) > 1:
+            note(f"{name}: has {count} video streams, of which the first is read")
         for number, seconds, frame in span.of(with_times(decoded(stream, name), stream)):
             # A frame whose side data is read stays in memory until the garbage collector runs.
             if frame.rotation != turn_deg:

@@ -1,30 +1,71 @@
 """Decoding a video stream to its end: each frame's time, and whether any are missing."""
 
+import math
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import av
 
-from hpe_jax.io.video_ends import ends_early
+from hpe_jax.io.video_ends import ends_early, is_part_of_a_frame
 
 _TRANSPORT_PACKET_BYTES = (188, 192, 204)
+# So many frames after the first key frame may refer to ones before it, and are not shown.
+_LEADING_FRAMES = 8
+
+
+@dataclass
+class _Seen:
+    """What a file's packets have shown so far."""
+
+    stream: Any
+    key: Any = None
+    last: Any = None
+    """The video's last packet, as `key` is that of its last key frame."""
+    count: int = 0
+    """Of the video's packets that are to be shown, from its first key frame."""
+    is_corrupt: bool = False
+    end: float = 0.0
+    """The second at which the last packet of any stream ends."""
+    latest: int | None = None
+    longest: float = 0.0
+    widest: int = 0
+    """The most bytes from one frame to the next, as `longest` is the most seconds."""
+    has_new_streams: bool = False
+
+    def packets(self) -> Iterator[Any]:
+        try:
+            for packet in self.stream.container.demux():
+                self._note(packet)
+                if packet.stream.index == self.stream.index:
+                    yield packet
+        except IndexError:
+            # PyAV's last step fails if a stream began after the file was opened.
+            self.has_new_streams = True
+
+    def _note(self, packet: Any) -> None:
+        if not packet.size:
+            return
+        self.is_corrupt = packet.is_corrupt
+        if (stamp := packet.dts if packet.pts is None else packet.pts) is not None:
+            self.end = max(self.end, float((stamp + (packet.duration or 0)) * packet.time_base))
+        if packet.stream.index != self.stream.index:
+            return
+        if stamp is not None:
+            latest = self.latest or stamp
+            self.longest = max(self.longest, float((stamp - latest) * packet.time_base))
+            self.latest = max(stamp, latest)
+        if self.last is not None and self.last.pos and packet.pos:
+            self.widest = max(self.widest, packet.pos - self.last.pos)
+        self.key, self.last = packet if packet.is_keyframe else self.key, packet
+        self.count += self.key is not None and not packet.is_discard
 
 
 def decoded(stream: Any, name: object) -> Iterator[Any]:
     """Every frame that can be decoded; then a `ValueError` if the file is cut short or damaged."""
-    container, count, faults = stream.container, 0, 0
-    ends_in_packet, end, longest, last = False, 0.0, 0.0, None
-    for packet in container.demux():
-        if packet.size:
-            ends_in_packet = packet.is_corrupt
-        if (stamp := packet.dts if packet.pts is None else packet.pts) is not None:
-            end = max(end, float((stamp + (packet.duration or 0)) * packet.time_base))
-        if packet.stream.index != stream.index:
-            continue
-        if stamp is not None:
-            longest = max(longest, float((stamp - (last or stamp)) * packet.time_base))
-            last = max(stamp, last or stamp)
+    seen, count, faults = _Seen(stream), 0, 0
+    for packet in seen.packets():
         try:
             frames = packet.decode()
         except av.FFmpegError:
@@ -33,10 +74,15 @@ def decoded(stream: Any, name: object) -> Iterator[Any]:
         for frame in frames:
             count, faults = count + 1, faults + frame.is_corrupt
             yield frame
-    if count and (ends_in_packet or _promises_more(stream, end, longest)):
+    if count and (seen.is_corrupt or _ends_within_a_frame(seen) or _promises_more(seen)):
         raise ValueError(f"{name}: is cut short; its first {count} frames were read")
-    if faults:
+    # H.265's decoder skips what it cannot decode, without an error.
+    if faults or (stream.codec_context.name == "hevc" and seen.count > count + _LEADING_FRAMES):
         raise ValueError(f"{name}: is damaged or cut short; {count} frames were read")
+    if count and _goes_on_elsewhere(seen):
+        raise ValueError(
+            f"{name}: goes on in another stream after {count} frames; give its parts one by one"
+        )
 
 
 def with_times(frames: Iterator[Any], stream: Any) -> Iterator[tuple[float, Any]]:
@@ -61,9 +107,26 @@ def with_times(frames: Iterator[Any], stream: Any) -> Iterator[tuple[float, Any]
         yield round(seconds, 9), frame
 
 
-def _promises_more(stream: Any, end: float, longest: float) -> bool:
-    """`end` is when the packets ended, and `longest` the longest gap between frames."""
-    container = stream.container
+def _goes_on_elsewhere(seen: _Seen) -> bool:
+    """As when the transport streams of two recorders were joined."""
+    container = seen.stream.container
+    has_others = seen.has_new_streams or len(container.streams.video) > 1
+    left = (container.size or 0) - (seen.last.pos or math.inf)
+    return container.format.name == "mpegts" and has_others and left > 3 * seen.widest
+
+
+def _ends_within_a_frame(seen: _Seen) -> bool:
+    """For the formats that state no length."""
+    stream = seen.stream
+    kind, size = stream.container.format.name, stream.container.size or 0
+    if kind in ("yuv4mpegpipe", "dv", "obu"):
+        return 0 < size != seen.last.pos + seen.last.size
+    is_h265 = kind in ("hevc", "mpegts") and stream.codec_context.name == "hevc"
+    return is_h265 and seen.key is not None and is_part_of_a_frame(stream, seen.key, seen.last)
+
+
+def _promises_more(seen: _Seen) -> bool:
+    stream, container = seen.stream, seen.stream.container
     kind, size = container.format.name, container.size or 0
     if (path := Path(container.name)).is_absolute() and path.is_file() and ends_early(path, kind):
         return True
@@ -78,4 +141,4 @@ def _promises_more(stream: Any, end: float, longest: float) -> bool:
         if kind == "avi"
         else (container.duration or 0) / av.time_base
     )
-    return bool(promised > end + 1.5 * longest + 0.02)
+    return bool(promised > seen.end + 1.5 * seen.longest + 0.02)

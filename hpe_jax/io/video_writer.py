@@ -13,7 +13,11 @@ from hpe_jax.io.signals import uninterrupted
 
 _TICKS = 90_000
 # The file grows a second at a time, each playable, and becomes an ordinary MP4 when it is closed.
-_MP4 = {"movflags": "hybrid_fragmented+delay_moov", "frag_duration": "1000000"}
+_MP4 = {
+    "movflags": "hybrid_fragmented+delay_moov",
+    "frag_duration": "1000000",
+    "flush_packets": "1",
+}
 
 
 class VideoWriter:

@@ -61,6 +61,13 @@ def test_a_full_disk_leaves_a_video_that_plays(tmp_path):
         assert len(times) >= least and times[:3] == [0, 0.1, 0.2]
 
 
+def test_a_video_plays_before_it_is_closed(tmp_path):
+    with closing(VideoWriter(path := tmp_path / "a.mp4")) as writer:
+        for n in range(100):
+            writer.write(n / 10, np.full((32, 32, 3), n, np.uint8))
+        assert len([*timed_frames(path)]) >= 10
+
+
 def test_a_signal_waits_for_a_write_to_end():
     done = []
     with pytest.raises(Terminated), stop_on_signals(), uninterrupted():

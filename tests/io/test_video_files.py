@@ -28,13 +28,20 @@ KINDS = {
     "wmv": "wmv2",
     "h264": "libx264",
     "y4m": "rawvideo",
+    "h265": "libx265",
+    "nut": "ffv1",
+    "live.webm": "libvpx",
 }
 
 
-def write(path, matrix=None, sound_seconds=0):
-    options = {"movflags": "faststart"} if path.suffix == ".mp4" else {}
+OPTIONS = {"mp4": {"movflags": "faststart"}, "live.webm": {"live": "1"}}
+
+
+def write(path, matrix=None, sound_seconds=0, **options):
+    kind = path.name.partition(".")[2]
+    options |= OPTIONS.get(kind, {})
     with av.open(str(path), "w", container_options=options) as container:
-        stream = container.add_stream(KINDS[path.suffix[1:]], 25)
+        stream = container.add_stream(KINDS[kind], 25, {"x265-params": "log-level=none"})
         stream.height, stream.width = FRAMES[0].shape[:2]
         if matrix is not None:
             (a, b), (c, d) = np.multiply(matrix, 2**16).astype(int).tolist()
@@ -66,13 +73,33 @@ def test_any_container_gives_its_frames_in_order_at_their_times(tmp_path, kind):
     assert_allclose(times, np.arange(COUNT) / 25, atol=1e-3)
 
 
-@pytest.mark.parametrize("kind", [kind for kind in KINDS if kind not in ("h264", "y4m")])
+@pytest.mark.parametrize("kind", [kind for kind in KINDS if kind not in ("h264", "h265")])
 def test_a_file_that_is_cut_short_gives_its_frames_and_then_says_so(tmp_path, kind):
     path, frames = write(tmp_path / f"a.{kind}"), []
     path.write_bytes(path.read_bytes()[: path.stat().st_size * 4 // 5])
     with pytest.raises(ValueError, match=f"a.{kind}: .*cut short"):
         frames.extend(timed_frames(path))
     assert 2 < len(frames) <= COUNT
+
+
+def test_raw_h265_is_cut_short_if_it_ends_within_a_frame_or_in_zeros(tmp_path):
+    whole = (path := write(tmp_path / "a.h265")).read_bytes()
+    with av.open(str(path)) as container:
+        packet = max([*container.demux()][5:], key=lambda packet: packet.size)
+    path.write_bytes(whole[: packet.pos + packet.size])
+    assert 5 < len([*timed_frames(path)]) <= COUNT
+    for content in (whole[: packet.pos + packet.size // 2], whole[: packet.pos] + bytes(2000)):
+        path.write_bytes(content)
+        with pytest.raises(ValueError, match="cut short"):
+            [*timed_frames(path)]
+
+
+@pytest.mark.parametrize("program", [{}, {"mpegts_service_id": "5", "mpegts_pmt_start_pid": "99"}])
+def test_a_second_part_in_another_stream_is_not_dropped_unsaid(tmp_path, program):
+    second = write(tmp_path / "b.ts", mpegts_start_pid="300", **program).read_bytes()
+    (path := write(tmp_path / "a.ts")).write_bytes(path.read_bytes() + second)
+    with pytest.raises(ValueError, match=f"another stream after {COUNT} frames"):
+        [*timed_frames(path)]
 
 
 @pytest.mark.parametrize("kind", ["mp4", "mkv", "flv"])
