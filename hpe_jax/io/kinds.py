@@ -5,7 +5,7 @@ import re
 
 _PICTURES = (
     ".jpg .jpeg .jpe .jfif .mpo .png .apng .webp .bmp .tif .tiff .heic .heif .hif .avif "
-    ".ppm .pgm .pnm .jp2 .tga"
+    ".ppm .pgm .pnm .jp2 .j2k .tga"
 )
 _VIDEOS = (
     ".mp4 .m4v .mov .mkv .webm .avi .wmv .mpg .mpeg .mts .m2ts .ts .flv .ogv .3gp .gif .mxf .vob"

@@ -5,7 +5,7 @@ import os
 import struct
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from io import BytesIO
 from itertools import product
 from pathlib import Path
@@ -44,6 +44,7 @@ for order, (kind, bits), count in product((b"II", b"MM"), ((1, 32), (3, 32), (3,
         TiffImagePlugin.OPEN_INFO.setdefault(
             (order, 2, (kind,), 1, (bits,) * count, extra), ("RGB", f"RGB;{bits}")
         )
+TiffImagePlugin.OPEN_INFO.setdefault((b"II", 1, (3,), 1, (64,), ()), ("F", "F;64F"))
 
 
 def decode_picture(data: bytes, name: object, reduction: int = 1) -> np.ndarray:
@@ -139,7 +140,14 @@ def _check_size(image: Image.Image) -> None:
 
 def _pages(image: Any) -> Sequence[int]:
     """Previews, masks, and the depth and gain maps in a phone's JPEG are no pages."""
-    pages = range(1 if image.format == "MPO" else getattr(image, "n_frames", 1))
+    pages = range(getattr(image, "n_frames", 1))
+    if image.format == "MPO":
+        shapes = []
+        with suppress(*_DAMAGE):
+            for page in pages:
+                shapes.append(image.seek(page) or (image.size, image.mode))
+        image.seek(0)
+        return [page for page, shape in enumerate(shapes) if shape == shapes[0]]
     if image.format != "TIFF":
         return pages
     kinds = [
@@ -175,7 +183,9 @@ def _in_8_bits(values: np.ndarray) -> np.ndarray:
     """Cameras store 10, 12 or 14 bits in 16 without saying so, and floats run to 1 or to 255."""
     if values.dtype == np.uint8:
         return values
-    values = np.nan_to_num(values.astype(np.float32), copy=False, posinf=0).clip(0)
-    top = float(values.max())
+    values = np.nan_to_num(values.astype(np.float32), copy=False, posinf=0, neginf=0)
+    # A few stuck pixels do not set the scale.
+    low, high = np.quantile(values[values != 0], (1e-4, 1 - 1e-4)) if values.any() else (0, 0)
+    values, top = values - min(low, 0), float(high - min(low, 0))
     white = max(top, 1) if top < 16 else 4 ** max(4, math.ceil(math.log(top + 1, 4) - 1e-9))
     return (values * (256 / white)).clip(0, 255).astype(np.uint8)

@@ -43,12 +43,20 @@ def test_every_bit_depth_gives_the_plain_picture(tmp_path, kind, dtype, white, i
     assert not is_grey or gap(as_picture(Image.open(path)), plain) < 1.5
 
 
+def test_a_stuck_pixel_a_sign_and_double_precision_keep_the_picture(tmp_path):
+    grey = cv2.resize(PLAIN[..., 0], (200, 200))
+    (stuck := grey * np.uint16(16))[0, 0] = 65535
+    for stored in (stuck, (grey * 256.0 - 32768).astype("i2"), grey / 255):
+        cv2.imwrite(str(tmp_path / "a.tif"), stored)
+        assert gap(as_picture(tmp_path / "a.tif"), np.dstack([grey] * 3)) < 1.5
+
+
 def test_a_grey_heic_of_ten_bits(tmp_path):
     Image.fromarray(PLAIN[..., 0] * np.uint16(257)).save(tmp_path / "a.heic")
     assert gap(as_picture(tmp_path / "a.heic"), PLAIN[..., [0, 0, 0]]) < 3
 
 
-@pytest.mark.parametrize("kind", ["tif", "webp", "png", "avif", "heic"])
+@pytest.mark.parametrize("kind", ["tif", "webp", "png", "avif", "heic", "mpo"])
 def test_no_page_is_dropped(tmp_path, kind):
     pages = [PLAIN, 255 - PLAIN, PLAIN // 2]
     first, *others = map(Image.fromarray, pages)

@@ -2,10 +2,13 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
 from hpe_jax.io.kinds import is_named_like_video, is_picture, is_stream, stream_name
+from hpe_jax.io.pictures import count_pages
+from hpe_jax.io.progress import note
 from hpe_jax.io.tree import Tree
 
 Input = Path | int | str
@@ -30,6 +33,11 @@ def expand(names: Sequence[str], drawn: Sequence[Path]) -> dict[Input, Kind]:
             if not kinds:
                 raise ValueError(
                     f"{path}: holds no picture or video; name landmark files one by one"
+                )
+            if stills := [f for f in files if f not in kinds and _kind(f, False) != "landmarks"]:
+                note(
+                    f"{path}: skipped {len(stills)} pictures or playlists of unusual kinds, "
+                    f"such as {stills[0]}; name them to have them read"
                 )
             inputs.update(kinds.items())
         elif path.exists():
@@ -56,4 +64,12 @@ def _kind(path: Path, in_folder: bool) -> Kind:
     # Imported here because FFmpeg is slow to load.
     from hpe_jax.io.video import holds_video
 
-    return "video" if holds_video(path, in_folder=in_folder) else "landmarks"
+    if holds_video(path, in_folder=True):
+        return "video"
+    if in_folder:
+        return "landmarks"
+    # FFmpeg would read only the first page.
+    with suppress(ValueError, OSError):
+        if count_pages(path) > 1:
+            return "picture"
+    return "video" if holds_video(path) else "landmarks"
