@@ -12,7 +12,14 @@ from hpe_jax.geometry.boxes import box_of, box_of_head_picture, is_proper, is_wi
 from hpe_jax.io.box_tables import box_columns, boxes_in, in_pixels
 from hpe_jax.io.file_names import file_at
 from hpe_jax.io.pictures import as_picture
-from hpe_jax.io.pose_tables import landmarks_in, pose_numbers, poses_in, read_pose_table
+from hpe_jax.io.pose_tables import (
+    landmark_columns,
+    landmarks_in,
+    pose_numbers,
+    poses_in,
+    read_pose_table,
+)
+from hpe_jax.io.progress import note
 from hpe_jax.io.tables import Table
 from hpe_jax.io.tree import Tree, fingerprint
 from hpe_jax_datasets.builder import HeadPoseBuilder
@@ -39,6 +46,11 @@ class CsvTable(HeadPoseBuilder):
         # A table that would be refused is not served from the cache either.
         pose_numbers(table), boxes_in(table, fractions=True)
         columns = " ".join(box_columns(table)[1])
+        if not (columns or landmark_columns(table.header).size):
+            note(
+                f"{table.path}: has no box, x0, y0, x1, y1, among {', '.join(table.header[:16])}, "
+                "so each picture is taken to be a crop of its head"
+            )
         digest = fingerprint([table.path, *dict.fromkeys(_pictures(table))])
         # Nor is a dataset that was prepared without the boxes in these columns.
         return digest + "-boxes" * bool(columns and not re.match("(x0|x_?min|left|tl_x) ", columns))
@@ -53,7 +65,7 @@ class CsvTable(HeadPoseBuilder):
         table = _read(self.source)
         poses, boxes = poses_in(table, self.angles), boxes_in(table, fractions=True)
         points = landmarks_in(table)
-        if points is None:
+        if not points.size:
             points = np.full((len(poses), 68, 3), np.nan)
         has_points = np.isfinite(points).all((1, 2))
         is_given = np.isfinite(boxes[:, 0])
@@ -64,7 +76,7 @@ class CsvTable(HeadPoseBuilder):
             ] += len(poses)
             points = np.full((len(poses), 68, 3), np.nan)
         files = [file.replace("\\", "/") for file in table.text("file")]
-        groups = table.text(next(filter(table.has, _GROUP_COLUMNS), "file"))
+        groups = table.text(next(filter(table.named, _GROUP_COLUMNS), "file"))
 
         rows_of: dict[Path, list[int]] = defaultdict(list)
         for row, picture in enumerate(_pictures(table)):

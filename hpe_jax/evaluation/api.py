@@ -83,6 +83,8 @@ def evaluate(
         raise ValueError("--network does not apply: no folder here holds your own architecture")
     tables = ["predictions.csv", *(f"predictions-{n}.csv" for n in range(2, len(entries) + 1))]
     signatures = dict.fromkeys(tables, "true_qw") | _SIGNATURES
+    if str(out) == "-":
+        raise ValueError("--out is a folder; the scores go to standard output in any case")
     (datasets,) = selection.open(data)
     if out is not None:
         inputs = [entry.path for entry in entries if isinstance(entry, Table)]

@@ -18,7 +18,7 @@ from hpe_jax.evaluation.protocols import (
 from hpe_jax.geometry.boxes import is_proper, size_of
 from hpe_jax.io.box_tables import boxes_in
 from hpe_jax.io.cache import readable
-from hpe_jax.io.pose_tables import read_file_table
+from hpe_jax.io.pose_tables import read_pose_table
 from hpe_jax.io.settings import Amount, Count, convert
 from hpe_jax.rotations import Convention
 
@@ -111,7 +111,7 @@ class Selection:
 
 
 def _listed(dataset: Dataset, path: Path) -> Dataset:
-    table = read_file_table(path, "the columns file, x0, y0, x1, y1")
+    table = read_pose_table(path, "x0, y0, x1, y1")
     boxes = boxes_in(table)
     table.refuse(~is_proper(boxes), "needs a box, x0, y0, x1, y1")
     rows = match_rows(

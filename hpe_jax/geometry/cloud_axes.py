@@ -33,6 +33,8 @@ def check_axes(fits: np.ndarray, cloud: np.ndarray, image_size: object, from_beh
         cause = "are upside down and turned away, so y may point up: negate y"
     elif ((facing < -0.1) & (not from_behind or np.linalg.det(turns) < 0)).mean() > _MOST:
         cause = "are turned away from the camera, so they may be mirrored: negate x"
+    elif not from_behind and abs(turns[:, 2, 1]).mean() > 0.85:
+        cause = "look straight up or down, so z may be the upright axis: make it y, pointing down"
     elif height > _SQUEEZED:
         cause = "are squeezed: scale x and y to one unit, by the right width and height"
     elif depth > _FLATTENED:

@@ -6,8 +6,6 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-Parts = tuple[str, ...]
-
 
 def printable(name: object) -> str:
     """Text for a plot or a page, with a mark for each byte of a name that is not UTF-8."""
@@ -30,49 +28,37 @@ def rows_by_picture(
     samples_of: dict[str, list[int]] = defaultdict(list)
     for sample, file in enumerate(files):
         samples_of[file].append(sample)
-    called: dict[Parts, list[str]] = defaultdict(list)
-    ending_in: dict[Parts, list[str]] = defaultdict(list)
+    # A whole path starts with a slash here, and an ending does not.
+    files_by: dict[str, list[str]] = defaultdict(list)
     for file in samples_of:
-        called[_endings(file)[0]].append(file)
-        for ending in _endings(file):
-            ending_in[ending].append(file)
-
+        for key in (f"/{_endings(file)[0]}", *_endings(file)):
+            files_by[key].append(file)
     rows_of: dict[str, list[int]] = defaultdict(list)
     for row, cell in enumerate(row_files):
         names = [_endings(name) for name in _spellings(cell)]
-        matches = [called.get(ending) for endings in names for ending in endings]
-        found = next(filter(None, matches + [ending_in.get(e[0]) for e in names]), None)
-        if not found:
-            continue
-        if len(found) > 1:
-            # Letter case counts only where it tells two pictures apart.
-            path = _spellings(cell)[0]
-            found = [f for f in found if f.endswith(path) or path.endswith(f)] or found
-        if len(found) > 1:
-            raise ValueError(f"{where(row)}: {cell} may be {found[0]} or {found[1]}; say which")
-        if (rows := rows_of[found[0]]) and _endings(row_files[rows[0]]) != names[0]:
-            raise ValueError(
-                f"{where(row)}: a duplicate name, as {cell} and {row_files[rows[0]]} "
-                f"may both be {found[0]}"
-            )
-        rows.append(row)
+        keys = [f"/{ending}" for name in names for ending in name] + [name[0] for name in names]
+        found, path = next(filter(None, map(files_by.get, keys)), []), cell.replace("\\", "/")
+        # Letter case counts only where it tells two pictures apart.
+        for file in (found := [f for f in found if f.endswith(path) or path.endswith(f)] or found):
+            if file != found[0]:
+                raise ValueError(f"{where(row)}: {cell} may be {found[0]} or {file}; say which")
+            if (rows := rows_of[file]) and _endings(other := row_files[rows[0]]) != names[0]:
+                raise ValueError(
+                    f"{where(row)}: a duplicate name, as {cell} and {other} may both be {file}"
+                )
+            rows.append(row)
     return [(samples_of[file], rows) for file, rows in rows_of.items()]
 
 
-def _endings(file: str) -> list[Parts]:
-    """The parts of a path from each folder on, the longest first."""
+def _endings(file: str) -> list[str]:
+    """A path from each of its folders on, the longest first."""
     path = unicodedata.normalize("NFKC", file).lower().replace("\\", "/")
-    parts = tuple(part for part in path.split("/") if part not in ("", ".", ".."))
-    return [parts[start:] for start in range(max(len(parts), 1))]
+    parts = [part for part in path.split("/") if part not in ("", ".", "..")]
+    return ["/".join(parts[start:]) for start in range(max(len(parts), 1))]
 
 
 def _spellings(cell: str) -> list[str]:
     """The path in a table's cell: as it reads, with accents stored either way, and by its bytes."""
     path = cell.replace("\\", "/")
-    try:
-        raw = path.encode("cp1252").decode(errors="surrogateescape")
-    except UnicodeEncodeError:
-        raw = path
-    return list(
-        dict.fromkeys([path, *(unicodedata.normalize(f, path) for f in ("NFC", "NFD")), raw])
-    )
+    raw = path.encode("cp1252", "xmlcharrefreplace").decode(errors="surrogateescape")
+    return [*dict.fromkeys([path, *(unicodedata.normalize(f, path) for f in ("NFC", "NFD")), raw])]

@@ -1,68 +1,47 @@
 """Landmarks in arrays: `.npy`, `.npz` and JSON."""
 
 import json
-import zipfile
-import zlib
+import re
 from collections.abc import Collection
 from pathlib import Path
-from tokenize import TokenError
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-# What NumPy, and the parsers that it calls, raise on a damaged file.
-_DAMAGE = (
-    ValueError,
-    EOFError,
-    OSError,
-    SyntaxError,
-    TypeError,
-    RuntimeError,
-    MemoryError,
-    OverflowError,
-    TokenError,
-    zipfile.BadZipFile,
-    zlib.error,
-)
+from hpe_jax.io.tables import Table, column_names
 
 
-class Faces(NamedTuple):
-    """Faces in a file's order, with what else the file says of each."""
-
-    points: np.ndarray
-    """(faces, points, axes), NaN where missing. Not yet checked against any layout."""
-    files: list[str] | None = None
-    frames: list[Any] | None = None
-    times: list[Any] | None = None
-    tracks: list[Any] | None = None
-    image_size: list[Any] | None = None
-    """Each face's picture's width and height."""
-
-
-def read_arrays(path: Path, counts: Collection[int]) -> Faces:
-    """`counts` are the likely numbers of points, for shapes that do not show where a face ends."""
-    loaded = _from_json(path) if path.suffix.lower() == ".json" else _from_numpy(path)
-    arrays = {name.lower(): array for name, array in loaded.items()}
-    clouds = [name for name, array in arrays.items() if array.ndim >= 2 and name != "image_size"]
-    if "landmarks" not in arrays and len(clouds) != 1:
-        found = ", ".join(arrays)[:80]
-        raise ValueError(f"{path}: expected an array named landmarks, found {found}")
-    points = as_frames(path, arrays["landmarks" if "landmarks" in arrays else clouds[0]], counts)
+def read_arrays(path: Path, counts: Collection[int], about: str) -> tuple[Table, np.ndarray]:
+    """A row for each face, from the arrays whose names match `about`, and the faces' points."""
+    is_json = path.suffix.lower() == ".json"
+    try:
+        loaded = _from_json(path) if is_json else _from_numpy(path)
+    # NumPy, and the parsers that it calls, answer a damaged file with a dozen kinds of error.
+    except Exception:
+        raise ValueError(
+            f"{path}: expected JSON with a list of frames, each null or equally many points"
+            if is_json
+            else f"{path}: not a whole NumPy file of plain arrays (pickled objects are never "
+            "loaded; write NaN for a missing face)"
+        ) from None
+    arrays = dict(zip(column_names([*loaded]), loaded.values(), strict=True))
+    if (size := arrays.pop("image_size", np.zeros(0))).shape[-1:] == (2,):
+        arrays |= {"image_width": size[..., 0], "image_height": size[..., 1]}
+    clouds = {"landmarks"} & {*arrays} or {name for name in arrays if arrays[name].ndim >= 2}
+    if len(clouds) != 1:
+        raise ValueError(f"{path}: expected an array named landmarks, not {', '.join(loaded)[:80]}")
+    points = as_frames(path, arrays.pop(clouds.pop()), counts)
     frames, faces = points.shape[:2]
-    about: dict[str, Any] = {}
+    columns = {name: a for name, a in arrays.items() if re.fullmatch(about, name) and a.ndim < 3}
     if faces > 1:
-        about = {"frames": np.arange(frames).repeat(faces).tolist()}
-        about["tracks"] = [*range(faces)] * frames
-    for name in set(Faces._fields[1:]) & set(arrays):
-        array, each = arrays[name], (2,) * (name == "image_size")
-        if array.dtype.kind not in ("fiu" if each else "fiuUS"):
-            raise ValueError(f"{path}: {name} holds {array.dtype}")
-        if array.shape not in (each, (frames, *each), (frames * faces, *each)):
+        columns.setdefault("frame", np.arange(frames))
+        columns.setdefault("track", np.tile(np.arange(faces), frames))
+    for name, array in columns.items():
+        if array.shape not in ((), (frames,), (frames * faces,), (frames, faces)):
             raise ValueError(f"{path}: {name} has shape {array.shape}, for {frames} frames")
-        array = array.astype(str) if name == "files" or array.dtype.kind == "S" else array
-        array = array.reshape(-1, *each)
-        about[name] = array.repeat(frames * faces // len(array), 0).tolist()
-    return Faces(points.reshape(-1, *points.shape[2:]), **about)
+    cells = [a.astype(str).repeat(frames * faces // a.size).tolist() for a in columns.values()]
+    rows = {face + 1: [column[face] for column in cells] for face in range(frames * faces)}
+    return Table(path, [*columns], rows), points.reshape(-1, *points.shape[2:])
 
 
 def as_frames(path: Path, values: np.ndarray, counts: Collection[int]) -> np.ndarray:
@@ -89,32 +68,21 @@ def as_frames(path: Path, values: np.ndarray, counts: Collection[int]) -> np.nda
 
 
 def _from_numpy(path: Path) -> dict[str, np.ndarray]:
-    try:
-        # Mapping reads nothing yet, and notices a header that promises more than the file holds.
-        loaded = np.load(path, "r", allow_pickle=False)
-        if isinstance(loaded, np.ndarray):
-            return {"landmarks": np.asarray(loaded)}
-        with loaded:
-            return {name: np.asarray(array) for name, array in loaded.items()}
-    except _DAMAGE:
-        raise ValueError(
-            f"{path}: not a whole NumPy file of plain arrays (pickled objects are never loaded; "
-            "write NaN for a missing face)"
-        ) from None
+    # Mapping reads nothing yet, and notices a header that promises more than the file holds.
+    loaded = np.load(path, "r", allow_pickle=False)
+    if isinstance(loaded, np.ndarray):
+        return {"landmarks": np.asarray(loaded)}
+    with loaded:
+        return {name: np.asarray(array) for name, array in loaded.items()}
 
 
 def _from_json(path: Path) -> dict[str, np.ndarray]:
     def as_point(fields: dict[str, Any]) -> Any:
         return [fields[a] for a in "xyz" if a in fields] if {"x", "y"} <= set(fields) else fields
 
-    try:
-        given = json.loads(path.read_bytes(), object_hook=as_point)
-        lists = given if isinstance(given, dict) else {"landmarks": given}
-        if isinstance(frames := lists.get("landmarks"), list):
-            blank = np.full(np.shape(next(filter(None, frames), [])), np.nan)
-            lists["landmarks"] = np.array([frame or blank for frame in frames], float)
-        return {name: np.asarray(value) for name, value in lists.items()}
-    except (ValueError, TypeError, OverflowError, RecursionError):
-        raise ValueError(
-            f"{path}: expected JSON with a list of frames, each null or equally many points"
-        ) from None
+    given = json.loads(path.read_bytes(), object_hook=as_point)
+    lists = given if isinstance(given, dict) else {"landmarks": given}
+    if isinstance(frames := lists.get("landmarks"), list):
+        blank = np.full(np.shape(next(filter(None, frames), [])), np.nan)
+        lists["landmarks"] = np.array([frame or blank for frame in frames], float)
+    return {name: np.asarray(value) for name, value in lists.items()}

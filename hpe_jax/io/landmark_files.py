@@ -1,25 +1,40 @@
 """Landmarks that any detector saved, read a block of faces at a time."""
 
-import math
 from array import array
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from hpe_jax.geometry.clouds import is_normalised
-from hpe_jax.io.cells import is_blank, parse_number
-from hpe_jax.io.landmark_arrays import Faces, as_frames, read_arrays
+from hpe_jax.io.cells import parse_number
+from hpe_jax.io.landmark_arrays import as_frames, read_arrays
 from hpe_jax.io.pose_tables import FRAME, landmark_columns, landmarks_in
 from hpe_jax.io.tables import Table, read_blocks
 
 _BLOCK_CELLS = 100_000
-_TIME = r"time(_?stamp)?(_s|_sec|_seconds|_ms)?"
-_TRACK = r"(face|track|person)(_?(id|idx|index|num|number))?|identity"
+_FILE, _TIME = "files?|input", r"time(_?stamp)?s?(_s|_sec|_seconds|_ms)?"
+_TRACK = r"(face|track|person|subject)(_?(ids?|idx|index|no|num|number))?|tracks|identity"
 _POINT = r"(point|landmark)(_?(id|idx|index))?|index|id"
+_FOUND = r"(is_)?(success|valid|tracked|(face_)?(detected|found|present))|has_face"
+_FLAGS = {"true": 1, "yes": 1, "ok": 1, "false": 0, "no": 0}
+_WIDTH, _HEIGHT = "(image|img|frame)_?width", "(image|img|frame)_?height"
+
+
+class Faces(NamedTuple):
+    """Faces in a file's order, with what else the file says of each."""
+
+    points: np.ndarray
+    """(faces, points, axes), NaN where missing. Not yet checked against any layout."""
+    files: list[str] | None = None
+    frames: list[Any] | None = None
+    times: list[Any] | None = None
+    tracks: list[Any] | None = None
+    image_size: list[Any] | None = None
+    """Each face's picture's width and height."""
 
 
 def read_landmarks(path: Path, counts: Collection[int]) -> Faces:
@@ -30,94 +45,78 @@ def read_landmarks(path: Path, counts: Collection[int]) -> Faces:
 
 def landmark_blocks(path: Path, counts: Collection[int]) -> Iterator[Faces]:
     """`counts` are the likely numbers of points, for files that do not show where a face ends."""
+    if not path.is_file():
+        raise FileNotFoundError(f"{path}: no such landmark file")
+    if path.suffix.lower() == ".pts":
+        raise ValueError(f"{path}: the points of a .pts file are 2D; the model needs x, y and z")
     for faces in _blocks(path, counts):
         is_needless = faces.image_size and not is_normalised(faces.points)
         yield faces._replace(image_size=[(1, 1)] * len(faces.points)) if is_needless else faces
 
 
-def _blocks(path: Path, counts: Collection[int]) -> Iterator[Faces]:
-    if not path.is_file():
-        raise FileNotFoundError(f"{path}: no such landmark file")
-    if path.suffix.lower() == ".pts":
-        raise ValueError(f"{path}: the points of a .pts file are 2D; the model needs x, y and z")
+def _blocks(path: Path, counts: Collection[int]) -> Iterable[Faces]:
     if path.suffix.lower() in (".npy", ".npz", ".json"):
-        yield read_arrays(path, counts)
-        return
+        about = "|".join([_FILE, FRAME, _TIME, _TRACK, _FOUND, _WIDTH, _HEIGHT])
+        return [_faces(*read_arrays(path, counts, about))]
     expected = "landmark columns such as x0, y0, z0, x1, ..., or x, y, z with a row for each point"
     blocks = read_blocks(path, _is_header, expected, _BLOCK_CELLS, _is_data)
-    first = next(blocks)
-    tables: Iterable[Table] = chain([first], blocks)
+    tables: Iterable[Table] = chain([first := next(blocks)], blocks)
+    axes, is_numbered = sorted(first.named("[xyz]")), first.named(f"{_FILE}|{FRAME}|{_TIME}")
     # Where nothing numbers the rows, an empty one may be a frame without a face.
-    is_numbered = _first(first, f"file|input|{FRAME}|{_TIME}")
-    if is_numbered or first.has("x", "y"):
+    if is_numbered or axes[1:]:
         tables = (table.without_empty_rows() for table in tables)
     if landmark_columns(first.header).size:
-        yield from (Faces(_found(t, landmarks_in(t)), **_about(t)) for t in tables if t.rows)
-    elif first.has("x", "y") and (is_numbered or _first(first, _TRACK)):
-        yield _from_point_rows(tables)
-    else:
-        names = [a for a in "xyz" if first.has(a)] or [*filter(None, first.header)]
-        values = (table.numbers(names) for table in tables)
-        for some in values if len(names) > 5 else [np.concatenate([*values])]:
-            yield Faces(as_frames(path, some, counts)[:, 0])
+        return (_faces(table, landmarks_in(table)) for table in tables if table.rows)
+    if axes[1:] and (is_numbered or first.named(_TRACK)):
+        return [_from_point_rows(tables, axes)]
+    names = axes or first.named(".+")
+    values: Iterable[np.ndarray] = (table.numbers(names) for table in tables)
+    values = values if len(names) > 5 else [np.concatenate([*values])]
+    return (Faces(as_frames(path, some, counts)[:, 0]) for some in values)
 
 
-def _from_point_rows(tables: Iterable[Table]) -> Faces:
+def _from_point_rows(tables: Iterable[Table], axes: list[str]) -> Faces:
     """A face's rows may lie anywhere in the file, so their numbers are kept to its end."""
     faces: dict[tuple[Any, ...], array[float]] = defaultdict(lambda: array("d"))
     for table in tables:
-        about, axes = _about(table), [axis for axis in "xyz" if table.has(axis)]
-        order = table.numbers([n]) if (n := _first(table, _POINT)) else table.lines
-        rows = np.column_stack([order, _found(table, table.numbers(axes))]).tolist()
-        for label, row in zip(zip(*about.values(), strict=True), rows, strict=True):
+        points, *about = _faces(table, table.numbers(axes))
+        order = table.numbers(name) if (name := table.named(_POINT)[:1]) else [*table.rows]
+        labels = zip(*(column or [None] * len(points) for column in about), strict=True)
+        for label, row in zip(labels, np.column_stack([order, points]).tolist(), strict=True):
             faces[label].extend(row)
     count = max(map(len, faces.values()), default=0) // (len(axes) + 1)
     if not 2 < count <= 10_000:
         raise ValueError(f"{table.path}: its frame and face columns give a face {count} points")
-    labels = dict(zip(about, map(list, zip(*faces, strict=True)), strict=True))
+    about = [[*column] if {*column} != {None} else None for column in zip(*faces, strict=True)]
     points = np.full((len(faces), count, len(axes)), np.nan)
     for face in points[::-1]:
         if len(values := np.reshape(faces.popitem()[1], (-1, len(axes) + 1))) == count:
             face[:] = values[values[:, 0].argsort(stable=True), 1:]
-    return Faces(points, **labels)
+    return Faces(points, *about)
 
 
-def _about(table: Table) -> dict[str, Any]:
-    """The other fields of `Faces`, for each row."""
-    about: dict[str, Any] = {}
-    if name := _first(table, "file|input"):
-        about["files"] = table.text(name)
-    for field, pattern in (("frames", FRAME), ("times", _TIME)):
-        if name := _first(table, pattern):
-            about[field] = _listed(table, name, 1000 if name.endswith("_ms") else 1)
-    if name := _first(table, _TRACK):
-        cells = table.text(name)
-        about["tracks"] = [None if is_blank(c) else _number_or_text(c) for c in cells]
-    sides = [_first(table, f"(image|img|frame)_?{side}") for side in ("width", "height")]
-    if all(sides):
-        about["image_size"] = [*zip(*(_listed(table, side) for side in sides), strict=True)]
-    return about
+def _faces(table: Table, points: np.ndarray) -> Faces:
+    """Each row's points, or NaN where the detector says that it failed, and its other columns."""
 
+    def numbers(name: str) -> list[float | None]:
+        values = table.numbers([name])[:, 0] / (1000 if name.endswith("_ms") else 1)
+        return [None if value != value else value for value in values.tolist()]
 
-def _found(table: Table, points: Any) -> np.ndarray:
-    """Each row's points, or NaN where the detector says that it failed."""
-    if name := _first(table, "success|valid|(face_)?(detected|found)"):
-        points[[_number_or_text(c.lower()) in (0, "false", "no") for c in table.text(name)]] = (
-            np.nan
-        )
-    return points
+    def labels(name: str) -> list[float | str | None]:
+        parsed = ((cell, parse_number(cell)) for cell in table.text(name))
+        return [cell if n is None else None if n != n else n for cell, n in parsed]
 
+    def first(pattern: str, read: Callable[[str], list[Any]]) -> list[Any] | None:
+        return next(map(read, table.named(pattern)), None)
 
-def _listed(table: Table, name: str, per_unit: int = 1) -> list[float | None]:
-    return [None if math.isnan(n) else n / per_unit for n in table.numbers([name])[:, 0].tolist()]
-
-
-def _first(table: Table, pattern: str) -> str:
-    return next(iter(table.named(pattern)), "")
-
-
-def _number_or_text(cell: str) -> float | str:
-    return cell if (number := parse_number(cell)) is None else number
+    for name in table.named(_FOUND):
+        flags = [_FLAGS.get(cell.lower(), parse_number(cell)) for cell in table.text(name)]
+        table.refuse(np.array([f is None for f in flags]), f"{name} must be 1, 0, true or false")
+        points = np.where(np.array(flags) <= 0, np.nan, points.T).T
+    files, tracks = first(_FILE, table.text), first(_TRACK, labels)
+    frames, times, width, height = (first(p, numbers) for p in (FRAME, _TIME, _WIDTH, _HEIGHT))
+    size = width and height and [*zip(width, height, strict=True)]
+    return Faces(points, files, frames, times, tracks, size)
 
 
 def _is_header(names: list[str]) -> bool:

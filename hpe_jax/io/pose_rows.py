@@ -21,7 +21,10 @@ LANDMARKS = tuple(f"landmark_{point}_{axis}" for point in range(68) for axis in 
 Row = Sequence[object]
 
 STANDARD_OUTPUT = Path("-")
-_OTHER_FORMATS = ".json .xlsx .xls .ods .tsv .parquet .feather .npy .npz .zip .bz2 .xz .zst"
+_OTHER_FORMATS = (
+    ".json .yaml .yml .xml .html .xlsx .xls .ods .tsv .parquet .feather .arrow .npy .npz .pkl "
+    ".pickle .mat .h5 .hdf5 .db .sqlite .zip .tar .tgz .7z .gzip .bz2 .xz .lzma .zst .lz4 .br"
+)
 _GZIP_MEMBER_BYTES = 2**16
 
 

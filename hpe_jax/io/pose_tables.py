@@ -12,85 +12,89 @@ from hpe_jax.io.tables import Table, read_table
 BOX = ("x0", "y0", "x1", "y1")
 QUATERNION = ("qw", "qx", "qy", "qz")
 ANGLES = ("yaw", "pitch", "roll")
-FRAME = r"frame(_?(id|idx|index|num|number|no))?"
+FRAME = r"frames?(_?(id|idx|index|num|number|no))?"
 
 _POSE_WORD = r"(?:head|pose|euler|angle|pred(?:icted)?|deg(?:rees?)?|rad(?:ians?)?)"
+_ANGLES = [f"({_POSE_WORD}_)*{angle}(_{_POSE_WORD})*" for angle in ANGLES]
+_PARTS = [f"q_?{axis}|quat_{axis}" for axis in "wxyz"]
+_POSE = "qw, qx, qy, qz or yaw, pitch, roll"
 
 
-def read_file_table(path: Path, expected: str) -> Table:
-    """A table with a `file` column."""
-    return read_table(path, _names_files, expected).without_empty_rows()
-
-
-def read_pose_table(path: Path) -> Table:
-    return read_file_table(path, "the columns file, and qw, qx, qy, qz or yaw, pitch, roll")
+def read_pose_table(path: Path, columns: str = _POSE) -> Table:
+    """A table with a `file` column. `columns` are the others, for the error message."""
+    expected = f"the columns file, and {columns}"
+    return read_table(path, lambda names: "file" in names and len({*names} - {""}) > 3, expected)
 
 
 def poses_in(table: Table, convention: str | None) -> np.ndarray:
-    """(rows, 3, 3) rotations; NaN where the pose cells are empty. A quaternion wins over angles."""
+    """(rows, 3, 3) rotations; NaN where the pose cells are empty."""
     values = pose_numbers(table)
-    if values.shape[1] == 4:
-        return np.asarray(rotations.quaternion_to_matrix(values))
-    if convention is None:
-        raise ValueError(
-            f"{table.path}: gives Euler angles, so say in which order they turn: --angles 300w_lp "
-            "(as datasets and papers do) or --angles yaw_first (as hpe-jax predicts)"
-        )
-    return np.asarray(rotations.euler_to_matrix(values, convention))
+    if values.shape[1] == 3:
+        if convention is None:
+            raise ValueError(
+                f"{table.path}: gives Euler angles, so say in which order they turn: --angles "
+                "300w_lp (as datasets and papers do) or --angles yaw_first (as hpe-jax predicts)"
+            )
+        return np.asarray(rotations.euler_to_matrix(values, convention))
+    poses = np.asarray(rotations.quaternion_to_matrix(values))
+    if len(names := [name for angle in _ANGLES for name in table.named(angle)[:1]]) == 3:
+        angles = _in_degrees(table, names)
+        differs = np.isfinite(angles[:, 0])
+        table.refuse(differs & np.isnan(values[:, 0]), "has angles but no quaternion")
+        for order in ("yaw_first", "300w_lp", convention):
+            if order and differs.any():
+                other = np.asarray(rotations.euler_to_matrix(angles, order))
+                differs &= (abs(other - poses) > 0.03).any((1, 2))
+        table.refuse(differs, "the angles and the quaternion differ; remove the columns of one")
+    return poses
 
 
 def pose_numbers(table: Table) -> np.ndarray:
     """(rows, 4) quaternions if the table has them, or else (rows, 3) angles in degrees."""
-    parts = [table.named(f"q_?{axis}|quat_{axis}") for axis in "wxyz"]
-    angles = [table.named(f"(?:{_POSE_WORD}_)*{a}(?:_{_POSE_WORD})*") for a in ANGLES]
-    names = [name for found in (parts if any(parts) else angles) for name in found]
-    if {len(found) for found in (parts if any(parts) else angles)} != {1}:
-        raise ValueError(
-            f"{table.path}: needs the columns qw, qx, qy, qz or yaw, pitch, roll, once each; "
-            f"it has {', '.join(names or table.header[:12])}"
-        )
-    values = table.together(names)
-    if any(parts):
+    found = [*map(table.named, _PARTS if table.named("|".join(_PARTS)) else _ANGLES)]
+    names = [name for some in found for name in some]
+    if {*map(len, found)} != {1}:
+        has = ", ".join(names or table.header[:12])
+        raise ValueError(f"{table.path}: needs the columns {_POSE}, once each; it has {has}")
+    if len(names) == 4:
+        values = table.together(names)
         table.refuse((values == 0).all(-1), "the quaternion is zero; leave a missing pose empty")
-        if (is_empty := np.isnan(values[:, 0])).any():
-            unused = table.numbers([name for found in angles for name in found])
-            table.refuse(is_empty & np.isfinite(unused).any(-1), "has angles but no quaternion")
         return values
+    values = _in_degrees(table, names)
     table.refuse((abs(values) > 3600).any(-1), "an angle is over ten turns; check its decimals")
-    given = values[np.isfinite(values)]
-    is_small = (abs(given) < 3.15).all() or (abs(given - 3.14) < 3.15).all()
+    table.refuse((abs(values) > 360).all(-1), "is no pose; leave a missing one empty")
+    given = values[np.isfinite(values[:, 0])]
+    is_small = ((abs(given) < 3.15).all(0) | (abs(given - 3.14) < 3.15).all(0)).all()
     if is_small and (given % 1).any() and not re.search("deg|rad", " ".join(names)):
         raise ValueError(
             f"{table.path}: the angles look like radians; name the columns yaw_rad, pitch_rad, "
             "roll_rad if they are, or yaw_deg, pitch_deg, roll_deg if they are degrees"
         )
-    return np.where(["rad" in name for name in names], np.degrees(values), values)
+    return values
+
+
+def _in_degrees(table: Table, names: list[str]) -> np.ndarray:
+    return table.together(names) * [180 / np.pi if "rad" in name else 1 for name in names]
 
 
 def landmark_columns(header: list[str]) -> np.ndarray:
-    """The (points, axes) indices of columns named like `x0`, `x_0`, `0_x` or `landmark_0_x`."""
-    families: dict[str, list[tuple[int, str, int]]] = defaultdict(list)
-    for column, name in enumerate(header):
+    """The (points, axes) names of columns such as `x0`, `x_0`, `0_x` or `landmark_0_x`."""
+    families: dict[str, list[tuple[int, str, str]]] = defaultdict(list)
+    for name in header:
         match = re.fullmatch(r"(?:[a-z]+_)?([xyz])_?(\d{1,6})", name)
         if match := match or re.fullmatch(r"[a-z_]*(\d{1,6})_?([xyz])", name):
             point, axis = sorted(match.groups())
             style = re.sub(r"\d+|(?<![a-z])[xyz](?![a-z])", "*", name)
-            families[style].append((int(point), axis, column))
-    family = max(families.values(), key=len, default=[])
-    family.sort()
+            families[style].append((int(point), axis, name))
+    family = max(map(sorted, families.values()), key=len, default=[])
     points, axes = {point for point, _, _ in family}, sorted({axis for _, axis, _ in family})
     # Two points are a box.
     if len(points) <= 2 or [axis for _, axis, _ in family] != axes * len(points):
-        return np.zeros((0, 3), int)
-    return np.array([column for _, _, column in family]).reshape(len(points), -1)
+        return np.zeros((0, 3), object)
+    return np.array([name for _, _, name in family], object).reshape(len(points), -1)
 
 
-def landmarks_in(table: Table) -> np.ndarray | None:
-    """(rows, points, axes) from a column for each coordinate, if the table has those."""
-    if not (columns := landmark_columns(table.header)).size:
-        return None
-    return table.numbers(columns.ravel().tolist()).reshape(-1, *columns.shape)
-
-
-def _names_files(names: list[str]) -> bool:
-    return "file" in names and len(set(names) - {""}) > 3
+def landmarks_in(table: Table) -> np.ndarray:
+    """(rows, points, axes) from a column for each coordinate; no points if it has none."""
+    names = landmark_columns(table.header)
+    return table.numbers([*names.flat]).reshape(len(table.rows), *names.shape)

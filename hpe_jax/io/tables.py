@@ -7,19 +7,22 @@ import re
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import chain, islice
 from pathlib import Path
 
 import chardet
 import numpy as np
 
-from hpe_jax.io.cells import decimal_marks, doubtful_mark, is_blank, parse_number, text_of, to_cell
+from hpe_jax.io.cells import BLANKS, parse_number, text_of, to_cell
 
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 _HEADER_LINES, _MOST_CELLS = 100, 10**8
-_UNIT = re.compile(r"[(\[]?(°|deg(rees?)?|rad(ians?)?|px|pixels?|mm|s|)[)\]]?", re.IGNORECASE)
+_UNIT = re.compile(r"(?i)\s*[(\[]?(°|deg(rees?)?|rad(ians?)?|px|pixels?|mm|m?s|)[)\]]?\s*")
 _FILE = re.compile(r"file_?(name|path)|path|image(_name|_path)?|picture")
+# A mark with these digits beside it separates no thousands.
+_DECIMAL = r"[{}](?:\d\d?(?!\d)|\d{{4}}|\d+[eE]|(?<=\d{{4}}.)|(?<=(?<!\d)0.))"
+_THOUSANDS = r"(?m)^[^\w\n]*[1-9]\d{{0,2}}[{}]\d{{3}}[^\w\n]*$"
 
 Test = Callable[[list[str]], bool]
 
@@ -29,88 +32,78 @@ class Table:
     path: Path
     header: list[str]
     """Column names in lower case, with `_` between words; numbers if the table has no header."""
-    rows: list[list[str]]
-    lines: list[int]
-    """Where each row is in the file, from 1."""
-    separator: str
-    marks: set[str]
+    rows: dict[int, list[str]]
+    """By their lines in the file, from 1."""
+    separator: str = ","
+    marks: set[str] = field(default_factory=set)
     """The decimal marks met so far, which all blocks of a file share."""
 
     def where(self, row: int) -> str:
-        return f"{self.path}, line {self.lines[row]}"
+        return f"{self.path}, line {[*self.rows][row]}"
 
     def refuse(self, rows: np.ndarray | np.bool, reason: str) -> None:
         """Raise an error that names the first of the rows in this mask, if there is one."""
         if rows.any():
             raise ValueError(f"{self.where(int(rows.argmax()))}: {reason}")
 
-    def has(self, *names: str) -> bool:
-        return all(name in self.header for name in names)
-
     def named(self, pattern: str) -> list[str]:
         """The names that a regular expression matches."""
         return list(filter(re.compile(pattern).fullmatch, self.header))
 
-    def index(self, name: str) -> int:
-        if self.header.count(name) != 1:
-            problem = "more than one" if name in self.header else "no"
-            raise ValueError(f"{self.path}: has {problem} column {name}")
-        return self.header.index(name)
-
     def without_empty_rows(self) -> "Table":
-        kept = [i for i, row in enumerate(self.rows) if not all(map(is_blank, row))]
-        return replace(self, rows=[self.rows[i] for i in kept], lines=[self.lines[i] for i in kept])
+        rows = self.rows.items()
+        kept = {n: row for n, row in rows if any(c.strip().lower() not in BLANKS for c in row)}
+        return replace(self, rows=kept)
 
     def text(self, name: str) -> list[str]:
-        column = self.index(name)
-        return [text_of(row[column]) for row in self.rows]
+        return [*map(text_of, self._cells([name]))]
 
-    def numbers(self, columns: Sequence[str | int]) -> np.ndarray:
+    def numbers(self, names: Sequence[str]) -> np.ndarray:
         """(rows, columns) floats, NaN where a cell is empty. A decimal comma is understood."""
-        indices = [self.index(c) if isinstance(c, str) else c for c in columns]
-        flat, width = [row[i] for row in self.rows for i in indices], len(indices)
-        text = "\n".join(flat)
-        self.marks.update(decimal_marks(text))
-        marks = self.marks or ({"."} if self.separator == "," else set())
-        if not marks and not re.search(r"(?m)^\W*[1-9]\d*\W*$", text):
-            # Without one whole number among them, they were all written with three decimals.
-            marks = {mark for mark in ".," if mark in text}
-        is_plain = "_" not in text and ("." not in text or marks == {"."})
-        values = np.empty((len(self.rows), width))
-        for row in range(len(values)):
-            cells = flat[row * width : (row + 1) * width]
-            try:
-                values[row] = [c.replace(",", ".") for c in cells] if marks == {","} else cells
-                if is_plain:
-                    continue
-            except ValueError:
-                pass
-            values[row] = [self._number(row, column, marks) for column in indices]
-        return values
-
-    def together(self, columns: Sequence[str | int]) -> np.ndarray:
-        """Numbers that make sense only with each other."""
-        values = self.numbers(columns)
-        names = ", ".join(c if isinstance(c, str) else self.header[c] for c in columns)
-        is_whole = (abs(values) < 1e9).all(-1) | np.isnan(values).all(-1)
-        self.refuse(~is_whole, f"{names} must be all numbers, below 1e9, or all empty")
-        return values
-
-    def _number(self, row: int, column: int, marks: set[str]) -> float:
-        cell, problem = self.rows[row][column], "is not a number"
-        if (mark := doubtful_mark(cell)) and marks != {mark}:
+        cells = self._cells(names)
+        values = [*map(parse_number, cells)]
+        if None in values:
+            index, problem = values.index(None), "is not a number"
+        elif (index := self._first_ambiguous(cells)) >= 0:
             problem = "is ambiguous; remove thousands separators, or give one more decimal"
-        elif (number := parse_number(cell)) is not None:
-            return number
-        raise ValueError(f"{self.where(row)}, column {self.header[column]}: {cell!r} {problem}")
+        else:
+            return np.reshape(np.array(values, float), (len(self.rows), len(names)))
+        row, column = divmod(index, len(names))
+        raise ValueError(f"{self.where(row)}, column {names[column]}: {cells[index]!r} {problem}")
+
+    def together(self, names: Sequence[str]) -> np.ndarray:
+        """Numbers that make sense only with each other."""
+        values = self.numbers(names)
+        is_whole = (abs(values) < 1e9).all(-1) | np.isnan(values).all(-1)
+        self.refuse(~is_whole, f"{', '.join(names)} must be all numbers, below 1e9, or all empty")
+        return values
+
+    def _cells(self, names: Sequence[str]) -> list[str]:
+        last = {name: column for column, name in enumerate(self.header)}
+        if twice := {name for c, name in enumerate(self.header) if c != last[name]} & {*names}:
+            raise ValueError(f"{self.path}: has more than one column {min(twice)}")
+        columns = [last[name] for name in names]
+        return [row[column] for row in self.rows.values() for column in columns]
+
+    def _first_ambiguous(self, cells: list[str]) -> int:
+        """The index of a cell such as 1,234 whose mark may not be the decimal one, or -1."""
+        text = "\n".join(map(str.strip, cells))
+        used = {mark for mark in ".," if mark in text}
+        self.marks.update(mark for mark in used if re.search(_DECIMAL.format(mark), text))
+        marks = self.marks or ({"."} if self.separator == "," else set())
+        # Without one whole number among them, they were all written with three decimals.
+        marks = marks or (set() if re.search(r"(?m)^\W*[1-9]\d*\W*$", text) else used)
+        doubtful = "".join(mark for mark in used if marks != {mark})
+        match = re.search(_THOUSANDS.format(doubtful), text) if doubtful else None
+        return text.count("\n", 0, match.start()) if match else -1
 
 
 def read_table(path: Path, is_header: Test, expected: str) -> Table:
-    """All rows as one block."""
-    for table in read_blocks(path, is_header, expected, _MOST_CELLS):
-        if len(table.rows) * len(table.header) >= _MOST_CELLS:
-            raise ValueError(f"{path}: is over the limit of {_MOST_CELLS:,} cells")
-    return table
+    """All rows that are not empty."""
+    table = next(read_blocks(path, is_header, expected, _MOST_CELLS))
+    if len(table.rows) * len(table.header) >= _MOST_CELLS:
+        raise ValueError(f"{path}: is over the limit of {_MOST_CELLS:,} cells")
+    return table.without_empty_rows()
 
 
 def read_blocks(
@@ -123,7 +116,7 @@ def read_blocks(
     """
     text = _lines(path, size)
     head = list(islice(text, _HEADER_LINES))
-    named = _find_start(head, path, lambda cells: is_header(_column_names(cells)))
+    named = _find_start(head, path, lambda cells: is_header(column_names(cells)))
     if (start := named or _find_start(head, path, is_data, is_bare=True)) is None:
         raise ValueError(f"{path}: no header line found; expected {expected}")
     first, separator, titles = start
@@ -133,26 +126,26 @@ def read_blocks(
         if line >= first and not _is_comment(cells) and not (named and cells == titles)
     )
     top = list(islice(rows, _HEADER_LINES))
-    if named and top and _filled(top[0][1]) and all(_UNIT.fullmatch(c.strip()) for c in top[0][1]):
-        units = top.pop(0)[1] + [""] * len(titles)
-        titles = [f"{t} ({u.strip('()[] ')})" for t, u in zip(titles, units, strict=False)]
+    if named and top and _filled(top[0][1]) and all(map(_UNIT.fullmatch, top[0][1])):
+        units = iter(top.pop(0)[1])
+        titles = [f"{title} ({next(units, '').strip('()[] ')})" for title in titles]
     if not top:
         raise ValueError(f"{path}: has a header but no rows")
     filled = max(_filled(cells) for _, cells in top)
-    header = _column_names(titles) if named else [*map(str, range(1, (filled or len(titles)) + 1))]
     # A "#" may mark the header as a comment, rather than name a column.
-    if titles[0].strip() == "#" and filled < _filled(titles):
-        header = header[1:]
-    width, marks, rest = len(header), set[str](), chain(top, rows)
-    while block := list(islice(rest, -(-size // width))):
-        for line, cells in block:
-            if len(cells) > width and _filled(cells) > width:
+    if named and titles[0].strip() == "#" and filled < _filled(titles):
+        titles = titles[1:]
+    header = column_names(titles) if named else [str(n + 1) for n in range(filled or len(titles))]
+    table, rest = Table(path, header, {}, separator), chain(top, rows)
+    while block := dict(islice(rest, -(-size // len(header)))):
+        for line, cells in block.items():
+            if _filled(cells) > len(header):
                 raise ValueError(
-                    f"{path}, line {line}: {_filled(cells)} cells under {width} column names; "
-                    "put quotes round any cell that holds the separator"
+                    f"{path}, line {line}: {_filled(cells)} cells under {len(header)} column "
+                    "names; put quotes round any cell that holds the separator"
                 )
-            cells += [""] * (width - len(cells))
-        yield Table(path, header, [c for _, c in block], [n for n, _ in block], separator, marks)
+            cells += [""] * (len(header) - len(cells))
+        yield replace(table, rows=block)
 
 
 def format_rows(rows: Iterable[Sequence[object]]) -> str:
@@ -162,18 +155,27 @@ def format_rows(rows: Iterable[Sequence[object]]) -> str:
     return text.getvalue()
 
 
+def column_names(cells: list[str]) -> list[str]:
+    # OpenFace writes pixels as x_0, and millimetres as X_0.
+    if {"x_0", "X_0"} <= {cell.strip() for cell in cells}:
+        cells = [re.sub(r"^\s*(?=[XYZ]_\d)", "mm_", cell) for cell in cells]
+    plain = (re.sub(r"(?i)[(\[]\s*(px|pixels?|mm|s)\s*[)\]]", "", cell) for cell in cells)
+    words = (re.sub(r"(?<=[a-z])(?=[A-Z])", " ", cell).replace("°", " deg") for cell in plain)
+    names = [re.sub(r"[\W_]+", "_", name.lower()).strip("_") for name in words]
+    return names if "file" in names else ["file" if _FILE.fullmatch(n) else n for n in names]
+
+
 def _lines(path: Path, sample_bytes: int) -> Iterator[str]:
+    if not path.exists():
+        raise FileNotFoundError(f"{path}: no such file")
     try:
         with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
-            found = chardet.detect(
-                file.read(sample_bytes), max_bytes=sample_bytes, include_encodings=_ENCODINGS
-            )
+            sample = file.read(sample_bytes)
+            found = chardet.detect(sample, max_bytes=sample_bytes, include_encodings=_ENCODINGS)
             if found["encoding"] is None:
                 raise UnicodeError
             file.seek(0)
             yield from io.TextIOWrapper(file, found["encoding"], "surrogateescape", newline="")
-    except FileNotFoundError:
-        raise FileNotFoundError(f"{path}: no such file") from None
     except (gzip.BadGzipFile, EOFError, zlib.error):
         raise ValueError(f"{path}: not a gzip file, or a truncated one") from None
     except UnicodeError:
@@ -187,7 +189,7 @@ def _rows(lines: Iterable[str], separator: str, path: Path) -> Iterator[tuple[in
         for cells in reader:
             if reader.line_num > line and any(c.count(separator) >= len(cells) for c in cells):
                 raise csv.Error("a quote is not closed")
-            if len(cells) > 1 or (cells and cells[0].strip()):
+            if len(cells) > 1 or "".join(cells).strip():
                 yield line, cells
             line = reader.line_num + 1
     except csv.Error as error:
@@ -211,21 +213,10 @@ def _find_start(
     return min(starts, key=lambda s: (s[0], s[1] == " ", -len(s[2])), default=None)
 
 
-def _column_names(cells: list[str]) -> list[str]:
-    # OpenFace writes pixels as x_0, and millimetres as X_0.
-    if {"x_0", "X_0"} <= {cell.strip() for cell in cells}:
-        cells = [re.sub(r"^\s*(?=[XYZ]_\d)", "mm_", cell) for cell in cells]
-    plain = (re.sub(r"(?i)[(\[]\s*(px|pixels?|mm|s)\s*[)\]]", "", cell) for cell in cells)
-    words = (re.sub(r"(?<=[a-z])(?=[A-Z])", " ", cell).replace("°", " deg") for cell in plain)
-    names = [re.sub(r"[\W_]+", "_", name.lower()).strip("_") for name in words]
-    return names if "file" in names else ["file" if _FILE.fullmatch(n) else n for n in names]
-
-
 def _is_comment(cells: list[str]) -> bool:
-    """A row of numbers is none, whatever its file is called."""
-    if not cells[0].startswith(("#", "```")) or is_blank(cells[0]):
-        return False
-    return sum(not is_blank(cell) and parse_number(cell) is not None for cell in cells) < 2
+    """A row with numbers, or with a file's name and a list, is none."""
+    is_marked = cells[0].startswith(("#", "```")) and cells[0].lower() not in BLANKS
+    return is_marked and sum(bool(re.search(r"^[^#\w]*\d|\.\w+$", cell)) for cell in cells) < 2
 
 
 def _filled(cells: list[str]) -> int:

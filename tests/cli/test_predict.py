@@ -17,6 +17,8 @@ from PIL import Image
 
 import hpe_jax
 from hpe_jax.cli import main
+from hpe_jax.inference.files.inputs import expand
+from hpe_jax.inference.posing.from_landmarks import read_clouds
 from hpe_jax.io.pictures import as_picture, encode_picture
 from hpe_jax.io.video import timed_frames
 from hpe_jax.weights.folder import load_config
@@ -82,6 +84,7 @@ def test_boxes_from_a_table_and_json_lines_with_positions(photos):
         ("empty.mp4 --start 2 --end 1", "--start < --end"),
         ("in/notes.txt --fov 90", "not used for landmark files"),
         ("in/sub/wall.png --draw album", "album/wall.png: is in the way"),
+        ("in --draw -", "only a table can go"),
         ("empty.mp4", "empty.mp4: not a video"),
     ],
 )
@@ -176,6 +179,20 @@ def test_a_box_is_not_lent_to_a_namesake(photos, capsys, row):
     assert "gives no box" in capsys.readouterr().err
 
 
+def test_a_box_is_not_lent_to_a_namesake_in_the_current_folder(photos, monkeypatch, capsys):
+    (photos / "b.csv").write_text("file,x0,y0,x1,y1\nother/wall.png,10,10,90,90\n")
+    monkeypatch.chdir("in/sub")
+    assert predict("wall.png", "--boxes", "../b.csv", "--out", "poses.csv") == 1
+    assert "gives no box" in capsys.readouterr().err
+
+
+def test_a_picture_under_another_name_keeps_its_pages_and_is_not_skipped_unsaid(photos, capsys):
+    page = Image.new("RGB", (8, 8))
+    page.save("in/scan", "TIFF", save_all=True, append_images=[page])
+    assert expand(["in", "in/scan"], [])[Path("in/scan")] == "picture"
+    assert "skipped 1 pictures" in capsys.readouterr().err
+
+
 def test_each_page_has_its_rows_and_its_drawing(photos):
     first, second = Image.new("RGB", (960, 400)), Image.open(SAMPLE).copy()
     first.save("scan.tif", save_all=True, append_images=[second])
@@ -197,7 +214,19 @@ def test_py_feats_mesh_and_two_faces_a_frame(photos, capsys):
     assert_allclose([float(row["yaw"]) for row in rows], [25, 30, -25, 30, -25], atol=4)
     np.save("up.npy", two * (1, -1, 1))
     assert predict("up.npy", "--out", "poses.csv") == 1 and "y may" in capsys.readouterr().err
+    np.save("z-up.npy", two[..., [0, 2, 1]] * (1, 1, -1))
+    assert predict("z-up.npy", "--out", "poses.csv") == 1 and "z may" in capsys.readouterr().err
     assert predict("up.npy", "--no-check-axes", "--out", "poses.csv") == 0
+
+
+def test_a_pose_that_the_points_contradict_is_pointed_out(photos, monkeypatch, capsys):
+    def upright(model, clouds, picture):
+        return read_clouds(model, face(np.array([pose(20)] * len(clouds))), picture)
+
+    monkeypatch.setattr("hpe_jax.inference.files.landmark_poses.read_clouds", upright)
+    np.save("a.npy", face(np.array([pose(20), pose(20), pose(20, 0, 180)])))
+    assert predict("a.npy", "--out", "poses.csv") == 0
+    assert "the poses of 1 faces are far" in capsys.readouterr().err
 
 
 @pytest.mark.filterwarnings("ignore:.*fork")

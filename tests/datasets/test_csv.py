@@ -66,12 +66,13 @@ def test_yolos_boxes_and_a_name_that_is_not_utf_8(tmp_path):
     assert unlabelled["file"].tolist() == [os.fsdecode(b"caf\xe9.png")] and unlabelled.digest()
 
 
-def test_a_changed_picture_is_noticed(tmp_path):
+def test_a_changed_picture_is_noticed_and_a_missing_box_is_pointed_out(tmp_path, capsys):
     table = write_table(tmp_path / "t.csv", HEADER[:4], [["a.png", 0, 0, 0]])
     for seed in (1, 2):
         picture = as_picture(write_picture(tmp_path / "a.png", seed=seed))
         stored = open_dataset(f"csv:{table}", "300w_lp").read_picture(0)
         assert np.abs(stored.astype(int) - picture).mean() < 4
+        assert "has no box, x0, y0, x1, y1, among file, yaw" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

@@ -55,7 +55,7 @@ def test_arrays(tmp_path):
     )
     given = read_landmarks(tmp_path / "b.npz", [68])
     assert_allclose(given.points, POINTS / 99)
-    assert (given.files, given.image_size) == (list("abcd"), [[640, 480]] * 4)
+    assert (given.files, given.image_size) == (list("abcd"), [(640, 480)] * 4)
 
 
 def test_pickles_and_truncated_arrays_are_refused(tmp_path):
@@ -82,6 +82,20 @@ def test_several_faces_in_a_frame_are_tracks(tmp_path, shape):
     given = read_landmarks(tmp_path / "a.npz", [68])
     assert_allclose(given.points, POINTS)
     assert given[2:5] == ([0, 0, 1, 1], [0.5, 0.5, 1, 1], [0, 1, 0, 1])
+
+
+def test_arrays_take_the_names_of_a_tables_columns(tmp_path):
+    points = np.nan_to_num(POINTS, nan=5).reshape(2, 2, 68, 3)
+    np.savez(tmp_path / "a.npz", landmarks=points, success=[[1, 0], [1, 1]], timestamp_ms=[0, 40])
+    given = read_landmarks(tmp_path / "a.npz", [68])
+    assert_allclose(given.points, POINTS)
+    assert given.times == [0, 0, 0.04, 0.04]
+
+
+def test_a_success_flag_that_is_not_understood_is_refused(tmp_path):
+    rows = [[flag, *WIDE[0]] for flag in ("TRUE", "FALSCH")]
+    with pytest.raises(ValueError, match="line 3: success must be"):
+        read_landmarks(write_table(tmp_path / "a.csv", ["success", *NAMES], rows), [68])
 
 
 def test_json_with_mediapipes_points_and_a_frame_without_a_face(tmp_path):

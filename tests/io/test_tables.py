@@ -31,6 +31,7 @@ FORMS = {
     "units and a fence": (
         "```csv\n" + CLEAN.replace("roll\n", "roll\n,[deg],°,deg\n") + "```\n"
     ).encode(),
+    "a column without a name": CLEAN.replace("\n", ",\n").replace("3,", "3,seen").encode(),
     "header repeated": CLEAN.replace("c.jpg", "file,yaw,pitch,roll\nc.jpg").encode(),
 }
 
@@ -79,6 +80,12 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, form):
         (POSED + 'x0,y0,x1,y1\na,1,0,0,0,"1,210",9,"1,312",20\n', "x0: '1,210' is ambiguous"),
         ("file;qw;qx;qy;qz;x0;y0;x1;y1\na;1;0;0;0;1.210;9;1.312;20\n", "'1.210' is ambiguous"),
         (POSED + "yaw,pitch,roll\na,,,,,10,20,30\n", "line 2: has angles but no quaternion"),
+        (POSED + "yaw,pitch,roll\na,1,0,0,0,0,0,0\nb,1,0,0,0,9,0,0\n", "line 3: the angles and"),
+        ("file,yaw,pitch,roll\na,-999,-999,-999\n", "is no pose"),
+        ("file,yaw,pitch,roll\na,5.5,-0.8,0.2\n", "look like radians"),
+        (POSED + "x0,y0,x1,y1\na,1,0,0,0,1.210,9,1.312,20\n", "the box is too small"),
+        (POSED + "face_x,face_y,width,height\na,1,0,0,0,9,9,9,9\n", "look like a box"),
+        ("file,yaw,pitch,roll\n#1.jpg,12°30',x,y\n", "line 2, column yaw"),
         ("file,qx,qy,qz,yaw,pitch,roll\na,0,0,0,10,20,30\n", "once each; it has qx, qy, qz"),
         ("file,yaw,pitch,roll,yaw_pred\na,10,20,30,12\n", "it has yaw, yaw_pred"),
         ("file,yaw,pitch,roll\na,-0.78,0.08,3.1\n", "look like radians"),
@@ -126,6 +133,9 @@ def test_grouped_digits(cell):
         ("x_px,y_px,w_px,h_px,left_eye_x,right_eye_x", "40,20,20,30,1,1"),
         ("top,right,bottom,left", "20,60,50,40"),
         ("x,y,w,h", "40,20,20,30"),
+        ("width,height,x,y,w,h", "200,100,40,20,20,30"),
+        ("origin_x,origin_y,width,height", "40,20,20,30"),
+        ("bboxx,bboxy,bboxw,bboxh", "40,20,20,30"),
         ("bb_left,bb_top,bb_width,bb_height", "40,20,20,30"),
         ("FaceRectX,FaceRectY,FaceRectWidth,FaceRectHeight", "40,20,20,30"),
         ("bbox", '"[40.0, 20, 20, 30]"'),
@@ -162,6 +172,8 @@ def test_small_angles_are_read_in_the_unit_that_their_columns_name(tmp_path, hea
 def test_a_name_that_starts_like_a_comment_keeps_its_row(tmp_path):
     table = table_of(tmp_path, "file,yaw,pitch,roll\n# take 2, 3,,\n# 1.jpg,9,2,3\n#2.jpg,9,2,3\n")
     assert table.text("file") == ["# 1.jpg", "#2.jpg"]
+    table = table_of(tmp_path, 'file,bbox,a,b\n#3.jpg,"[40, 20, 20, 30]"\n')
+    assert boxes_in(table).tolist() == [[40, 20, 60, 50]]
 
 
 def test_angles_need_their_convention(tmp_path):
@@ -196,4 +208,4 @@ def test_landmark_columns_are_told_from_a_box(style):
         "y1",
         *(style.format(a=a, i=i) for a in "xyz" for i in range(1, 12)),
     ]
-    assert landmark_columns(header).tolist() == [[4 + i, 15 + i, 26 + i] for i in range(11)]
+    assert landmark_columns(header).tolist() == [header[4 + i :: 11] for i in range(11)]

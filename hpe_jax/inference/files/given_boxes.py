@@ -30,10 +30,10 @@ ByFrame = dict[int | None, Boxes]
 def given_boxes(path: Path, sources: Sequence[Input]) -> dict[Input, ByFrame]:
     """Each input's boxes. A table for a single video needs no `file` column."""
     expected = "the columns file, x0, y0, x1, y1, and for videos frame"
-    table = read_table(path, _is_header, expected).without_empty_rows()
+    table = read_table(path, _is_header, expected)
     corners = boxes_in(table, fractions=True)
     frames, tracks = _counts(table, FRAME), _counts(table, "track(_?id)?")
-    if table.has("file"):
+    if table.named("file"):
         rows_of = _rows_by_source(table, sources)
     elif len(sources) == 1:
         rows_of = {sources[0]: [*range(len(corners))]}
@@ -93,8 +93,10 @@ def _rows_by_source(table: Table, sources: Sequence[Input]) -> dict[Input, list[
         elif named:
             for source in sources_at[named.pop()]:
                 rows_of[source] += rows
+    # With its folder, so that a row for a/1.jpg is not taken for the 1.jpg in b.
+    whole = (s.absolute() if isinstance(s, Path) and len(s.parts) == 1 else s for s in sources)
     matches = rows_by_picture(
-        [*map(label_of, sources)],
+        [*map(label_of, whole)],
         elsewhere,
         lambda index: table.where(rows_named[elsewhere[index]][0]),
     )

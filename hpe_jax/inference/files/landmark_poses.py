@@ -15,8 +15,7 @@ from hpe_jax.geometry.layouts import LAYOUTS
 from hpe_jax.inference.files.options import Options
 from hpe_jax.inference.posing.from_landmarks import read_clouds
 from hpe_jax.inference.tables.rows import pose_cells
-from hpe_jax.io.landmark_arrays import Faces
-from hpe_jax.io.landmark_files import landmark_blocks
+from hpe_jax.io.landmark_files import Faces, landmark_blocks
 from hpe_jax.io.pose_rows import Row
 from hpe_jax.io.progress import note
 from hpe_jax.weights import Model, load_model
@@ -32,7 +31,7 @@ def pose_rows(path: Path, model: Model | None, options: Options) -> Iterator[lis
     if model and (model.config.picture or not model.config.landmarks):
         raise ValueError(f"{options.model}: reads pictures, and {path} is not one")
     wanted = model.config.landmarks if model else None
-    blocks, fits, example, has_points = [], [], None, False
+    blocks, fits, example, has_points, strays = [], [], None, False, 0
     for faces in landmark_blocks(path, wanted.layout.points if wanted else [*_DEFAULT_MODELS]):
         if not (model or faces.points.shape[1] in _DEFAULT_MODELS):
             raise ValueError(
@@ -54,6 +53,7 @@ def pose_rows(path: Path, model: Model | None, options: Options) -> Iterator[lis
         if len(found := clouds[~poses.missing]):
             fits.append(wanted.affine_fits(found))
             example = found[0], size
+            strays += _far_from(fits[-1], poses.rotation[~poses.missing]).sum()
         blocks.append((faces._replace(points=np.zeros(0)), pose_cells(poses)))
     missing = np.concatenate([np.isnan(numbers[:, -1]) for _, numbers in blocks] or [[]])
     if example is None and (has_points or not blocks):
@@ -63,10 +63,21 @@ def pose_rows(path: Path, model: Model | None, options: Options) -> Iterator[lis
             check_axes(np.concatenate(fits), *example, from_behind=False)
     if missing.any():
         note(f"{path}: {missing.sum()} of {len(missing)} faces lack points or are no face")
+    if strays:
+        note(
+            f"{path}: the poses of {strays} faces are far from how their points lie; "
+            "the model may not know such poses, as upside down"
+        )
     starts = np.cumsum([0, *(len(numbers) for _, numbers in blocks)]).tolist()
     return chain.from_iterable(
         _rows(path, start, *block) for start, block in zip(starts, blocks, strict=False)
     )
+
+
+def _far_from(fits: np.ndarray, poses: np.ndarray) -> np.ndarray:
+    """Where the x or y of a pose is 45° from that of the affine fit, whichever way z points."""
+    cosines = (fits * poses).sum(-1) / np.linalg.norm(fits, axis=-1)
+    return (cosines[:, :2] < 0.7).any(-1)
 
 
 @contextmanager
