@@ -1,9 +1,10 @@
 """Label faces that have 68 2D landmarks with a pose and 3D landmarks, as a `csv` dataset.
 
-    python scripts/fit_poses.py 300w_lp:PATH FOLDER > FOLDER/poses.csv
+    python scripts/fit_poses.py 300w_lp:PATH FOLDER [LABELS] > FOLDER/poses.csv
 
-Each picture in FOLDER needs a 300-W `NAME.pts` or a 300W-LP `NAME_pts.mat` somewhere in FOLDER.
+Each picture in FOLDER needs a 300-W `NAME.pts` beside it, or a 300W-LP `NAME_pts.mat` anywhere.
 A face made of the 300W-LP shapes' principal components is turned and scaled to fit the points.
+LABELS holds 300W-LP's `.mat` files: a picture that has one of them keeps its pose.
 """
 
 import re
@@ -20,7 +21,7 @@ from hpe_jax.io.kinds import is_picture
 from hpe_jax.io.pose_tables import QUATERNION
 from hpe_jax.io.tables import format_rows
 from hpe_jax.io.tree import Tree
-from hpe_jax_datasets.mat_files import read_mat
+from hpe_jax_datasets.mat_files import read_mat, rotation_of
 from hpe_jax_datasets.the300w_lp import photo_of
 
 _MODES = 40
@@ -68,12 +69,14 @@ def shape_modes(landmarks: np.ndarray, rotations: np.ndarray) -> np.ndarray:
     return (modes[:, -_MODES:] * np.sqrt(variances[-_MODES:])).T.reshape(-1, 68, 3)
 
 
-def fit(points: np.ndarray, modes: np.ndarray) -> tuple[Rotation, np.ndarray]:
-    """The likeliest pose and (68, 3) landmarks, by Gauss-Newton from an affine camera."""
+def fit(
+    points: np.ndarray, modes: np.ndarray, known: Rotation | None = None
+) -> tuple[Rotation, np.ndarray]:
+    """The likeliest (68, 3) landmarks and, unless it is `known`, pose, by Gauss-Newton."""
     origin = points.mean(0)
     u, scales, vt = np.linalg.svd(np.linalg.lstsq(reference_head(), points - origin)[0].T, False)
     pose, scale = Rotation.from_matrix([*(u @ vt), np.cross(*(u @ vt))]), scales.mean()
-    weights = np.zeros(len(modes))
+    pose, weights = pose if known is None else known, np.zeros(len(modes))
     for _ in range(12):
         turn = pose.as_matrix()
         face = (reference_head() + np.tensordot(weights, modes, 1)) @ turn.T
@@ -81,7 +84,7 @@ def fit(points: np.ndarray, modes: np.ndarray) -> tuple[Rotation, np.ndarray]:
         changes = [np.cross(axes, face), face[None], axes[:2] + 0 * face, modes @ turn.T]
         jacobian = (np.concatenate(changes)[..., :2] / _NOISE).reshape(6 + len(modes), -1)
         residual = (((points - origin) / scale - face[:, :2]) / _NOISE).ravel()
-        prior = np.diag([0] * 6 + [1] * len(modes))
+        prior = np.diag([0 if known is None else 1e15] * 3 + [0] * 3 + [1] * len(modes))
         step = np.linalg.solve(
             jacobian @ jacobian.T + prior, jacobian @ residual - np.pad(weights, (6, 0))
         )
@@ -90,7 +93,30 @@ def fit(points: np.ndarray, modes: np.ndarray) -> tuple[Rotation, np.ndarray]:
     return pose, scale * face + np.append(origin, 0)
 
 
-def main(source: str, folder: str) -> None:
+def labelled_poses(folder: str) -> Callable[[str, np.ndarray | None], Rotation | None]:
+    """Finds the pose of a view by its name, and that of a photo by its marked points."""
+    tree = Tree(folder)
+    files = {PurePosixPath(name).stem: name for name in tree.names}
+    photos = [name for name in tree.names if name.endswith("_0.mat")]
+
+    def shape(points: np.ndarray) -> np.ndarray:
+        return (points - points.mean(0)) / points.std(0)
+
+    shapes = np.array([shape(read_mat(tree, name, pt2d=(2, 68))[0].T) for name in photos])
+
+    def find(stem: str, marks: np.ndarray | None) -> Rotation | None:
+        file = files.get(stem)
+        if marks is not None and (gaps := abs(shapes - shape(marks)).max((1, 2))).min() < 1e-3:
+            file = photos[gaps.argmin()]
+        if file is None:
+            return None
+        return Rotation.from_matrix(rotation_of(*read_mat(tree, file, Pose_Para=(1, 7))))
+
+    return find
+
+
+def main(source: str, folder: str, labels: str | None = None) -> None:
+    pose_of = labelled_poses(labels) if labels else lambda *_: None
     known, tree = open_dataset(source), Tree(folder)
     modes = shape_modes(known["landmarks"].astype(float), known["rotation"])
     # The first view of each face is the photo itself, which `pt2d` was marked on.
@@ -103,13 +129,15 @@ def main(source: str, folder: str) -> None:
     header = ["file", "group", *QUATERNION, *(f"{axis}_{n}" for n in range(68) for axis in "xyz")]
     rows: list[list[object]] = [[*header]]
     for name in filter(is_picture, tree.names):
-        stem = PurePosixPath(name).stem
+        stem, marked = PurePosixPath(name).stem, None
         if file := by_name.get(f"{stem}_pts.mat"):
             (points,) = read_mat(tree, file, pts_3d=(68, 2))
         else:
-            numbers = re.findall(rb"-?[\d.]+", tree.read(by_name[f"{stem}.pts"]))
-            points = from_marks(np.array(numbers[-136:], float).reshape(68, 2))
-        pose, landmarks = fit(points, modes)
+            # LFPW's two folders use the same names.
+            marks_file = tree.require(str(PurePosixPath(name).with_suffix(".pts")))
+            numbers = re.findall(rb"-?[\d.]+", tree.read(marks_file))
+            points = from_marks(marked := np.array(numbers[-136:], float).reshape(68, 2))
+        pose, landmarks = fit(points, modes, pose_of(stem, marked))
         rows.append(
             [
                 name,

@@ -4,6 +4,7 @@
 
 Writes the `csv` datasets OUT/faces and, with TURNS views of each face, OUT/turned. A face is kept
 where its mirror image gives the same pose. 300W-LP shows where its 68 landmarks lie on the mesh.
+Faces that have a pose and landmarks keep them.
 """
 
 import sys
@@ -80,17 +81,10 @@ class Landmarker:
         ridge = centred.T @ centred + 0.002 * len(x) * np.eye(len(self._from))
         self._slopes = np.linalg.solve(ridge, centred.T @ (y - self._to))
 
-    def __call__(self, face: Face) -> tuple[np.ndarray, np.ndarray]:
-        """The landmarks, and the mesh with the depth that they imply."""
+    def __call__(self, face: Face) -> np.ndarray:
         flat = (self._in_head(face.mesh, face).ravel() - self._from) @ self._slopes + self._to
         middle, radius = self._frame(face)
-        points = flat.reshape(68, 3) @ face.pose.T * radius + middle * (1, 1, 0)
-        # The jaw's landmarks may be hidden, and then lie under other points of the mesh.
-        inner = points[17:]
-        nearest = np.linalg.norm(inner[:, None, :2] - face.mesh[:, :2], axis=-1).argmin(1)
-        terms = np.column_stack([face.mesh[:, :2], np.ones(len(face.mesh))])
-        tilt = np.linalg.lstsq(terms[nearest], inner[:, 2] - face.mesh[nearest, 2])[0]
-        return points, face.mesh + (terms @ tilt)[:, None] * (0, 0, 1)
+        return flat.reshape(68, 3) @ face.pose.T * radius + middle * (1, 1, 0)
 
     @staticmethod
     def _frame(face: Face) -> tuple[np.ndarray, float]:
@@ -99,6 +93,16 @@ class Landmarker:
     def _in_head(self, points: np.ndarray, face: Face, level: bool = True) -> np.ndarray:
         middle, radius = self._frame(face)
         return (points - middle * (1, 1, level)) @ face.pose / radius
+
+
+def tilted(mesh: np.ndarray, landmarks: np.ndarray) -> np.ndarray:
+    """The mesh with the depth that the landmarks imply."""
+    # The jaw's landmarks may be hidden, and then lie under other points of the mesh.
+    inner = landmarks[17:]
+    nearest = np.linalg.norm(inner[:, None, :2] - mesh[:, :2], axis=-1).argmin(1)
+    terms = np.column_stack([mesh[:, :2], np.ones(len(mesh))])
+    tilt = np.linalg.lstsq(terms[nearest], inner[:, 2] - mesh[nearest, 2])[0]
+    return mesh + (terms @ tilt)[:, None] * (0, 0, 1)
 
 
 class Folder:
@@ -127,17 +131,23 @@ def main(model: str, known: str, source: str, out: str, most: str, turns: str) -
     landmarker, rng = FaceMesh(Path(model)), np.random.default_rng(0)
     landmarks_of, samples = Landmarker(open_dataset(known), landmarker), open_dataset(source)
     faces, turned = Folder(Path(out, "faces")), Folder(Path(out, "turned"))
+    has_labels = samples.has_poses
     for face in meshed(samples.select(rng.permutation(len(samples))[: int(most)]), landmarker):
-        points, mesh = landmarks_of(face)
-        x0, y0, x1, y1 = head_box_of(points, face.pose)
+        points, pose = landmarks_of(face), face.pose
+        if has_labels:
+            left, top, pixel = samples.columns["placement"][face.row]
+            points = (samples.columns["landmarks"][face.row] - (left, top, 0)) / pixel
+            pose = samples.columns["rotation"][face.row]
+        mesh = tilted(face.mesh, points)
+        x0, y0, x1, y1 = head_box_of(points, pose)
         crop = crop_transform(np.array([x0 + x1, y0 + y1]) / 2, _SPAN * (x1 - x0), _SIZE)
         picture, group = warp(face.picture, crop, _SIZE), samples.columns["group"][face.row]
         points, mesh = transform_points(crop, points), transform_points(crop, mesh)
-        faces.add(picture, group, face.pose, points)
-        surface = Surface(picture, mesh, points, face.pose)
+        faces.add(picture, group, pose, points)
+        surface = Surface(picture, mesh, points, pose)
         for _ in range(int(turns)):
-            turn = further_turn(face.pose, rng)
-            turned.add(surface.turned(turn), group, turn @ face.pose, surface.moved(points, turn))
+            turn = further_turn(pose, rng)
+            turned.add(surface.turned(turn), group, turn @ pose, surface.moved(points, turn))
     faces.close()
     turned.close()
 
