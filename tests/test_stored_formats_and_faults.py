@@ -9,11 +9,12 @@ import hpe_jax
 from hpe_jax.cli import main
 from hpe_jax.io.json_lines import read_json_lines
 from hpe_jax.io.working_copy import WorkingCopy
-from hpe_jax.training.run_folder import claim
+from hpe_jax.training.run_folder import FORMAT_VERSION, claim
 
 STORED = Path(__file__).with_name("stored")
-# The settings that made the stored run.
+# The settings that made the stored runs. Format 1 had no clipping.
 RUN = "train gads-68 --data toy --set-width 8 --width 8 --schedule constant --learning-rate 0.01"
+RUN += " --clip-norm 0"
 
 
 @pytest.fixture
@@ -25,15 +26,16 @@ def resume(run):
     return main([*RUN.split(), "--steps", "320", "--out", str(run)])
 
 
-def test_a_model_of_format_1_scores_as_it_did():
-    stored = json.loads((STORED / "run-1/model/config.json").read_text())
-    assert stored["format_version"] == 1
-    assert hpe_jax.evaluate(STORED / "run-1/model", "toy")["geodesic"] == pytest.approx(
-        2.21, abs=0.05
-    )
+@pytest.mark.parametrize(("version", "geodesic"), [(1, 2.21), (2, 2.19)])
+def test_a_model_of_each_format_scores_as_it_did(version, geodesic):
+    model = STORED / f"run-{version}/model"
+    assert json.loads((model / "config.json").read_text())["format_version"] == version
+    assert hpe_jax.evaluate(model, "toy")["geodesic"] == pytest.approx(geodesic, abs=0.05)
 
 
-def test_a_run_of_format_1_goes_on(run, capsys):
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+def test_a_run_of_each_format_goes_on(version, tmp_path, capsys):
+    run = shutil.copytree(STORED / f"run-{version}", tmp_path / "run")
     assert resume(run) == 0
     assert "resuming after step 300" in capsys.readouterr().err
     before, after = read_json_lines(run / "metrics.jsonl")[-2:]

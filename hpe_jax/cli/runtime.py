@@ -8,6 +8,7 @@ from importlib.util import find_spec
 
 import jax
 
+from hpe_jax.data.devices import compile_together
 from hpe_jax.io.cache import cache_folder, check_writable
 
 # From glibc's malloc.h.
@@ -30,8 +31,6 @@ class Hosts:
     def join(self) -> None:
         if self == Hosts():
             return
-        # GPUs' hosts share the work of compiling, and would wait for ever for one that skips it.
-        jax.config.update("jax_enable_compilation_cache", False)
         try:
             jax.distributed.initialize(self.coordinator, self.processes, self.process_id)
         except (ValueError, RuntimeError) as error:
@@ -39,6 +38,7 @@ class Hosts:
                 f"cannot join the other hosts ({error}); outside Slurm and TPU slices, give "
                 "--coordinator HOST:PORT, --processes N and --process-id I"
             ) from None
+        compile_together()
 
 
 def tune_process() -> None:

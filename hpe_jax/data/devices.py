@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 import jax
 import numpy as np
 from jax.experimental import multihost_utils
+from jax.experimental.compilation_cache import compilation_cache
 from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec
 
 T = TypeVar("T")
@@ -20,6 +21,17 @@ def sharding(split_axis: int | None = None) -> NamedSharding:
     mesh = Mesh(np.array(devices), ("batch",), axis_types=(AxisType.Auto,))
     axes = [] if split_axis is None else [*[None] * split_axis, "batch"]
     return NamedSharding(mesh, PartitionSpec(*axes))
+
+
+def compile_together() -> None:
+    """On several hosts, turn the compilation cache off for the rest of the process.
+
+    GPUs' hosts share the work of compiling, and would wait for ever for one that skips it.
+    """
+    if jax.distributed.is_initialized():
+        jax.config.update("jax_enable_compilation_cache", False)
+        # JAX reads that setting only once.
+        compilation_cache.reset_cache()
 
 
 def host_rows(batch_size: int) -> slice:

@@ -49,6 +49,8 @@ class TrainingBatches:
     seed: int
     rows: slice = field(default_factory=lambda: slice(None))
     """The part of each batch to load."""
+    shares: int = 1
+    """A batch is this many smaller ones, each with its own mix of the sources and its own pairs."""
 
     @property
     def block_steps(self) -> int:
@@ -56,19 +58,30 @@ class TrainingBatches:
 
     def __call__(self, block: int) -> Batch:
         """Arrays of shape (rows, block_steps, ...)."""
-        steps, sizes = self.block_steps, [len(source) for source in self.sources]
-        picks = samples_of_step(block, self.batch_size * steps, sizes, self.weights, self.seed)
+        steps, size = self.block_steps, self.block_steps * self.batch_size // self.shares
         start, stop = (steps * row for row in self.rows.indices(self.batch_size)[:2])
-        parts, scenes = [], [source for source in self.sources if not source.has_heads]
-        for number, (source, pick) in enumerate(zip(self.sources, picks, strict=True)):
-            if max(start, 0) < min(stop, len(pick)):
-                rng = np.random.default_rng([self.seed, 1, block, number])
-                rows = slice(max(start, 0), stop)
-                draw = Draw(source.select(pick), self.augmentation, rng, rows, scenes)
-                parts.append(self.config.kind.batch(draw))
-            start, stop = start - len(pick), stop - len(pick)
+        parts = [
+            part
+            for n in range(start // size, -(-stop // size))
+            for part in self._parts(
+                block * self.shares + n, size, start - n * size, stop - n * size
+            )
+        ]
         joined = parts[0] if len(parts) == 1 else jax.tree.map(lambda *a: np.concatenate(a), *parts)
         return jax.tree.map(lambda array: array.reshape(-1, steps, *array.shape[1:]), joined)
+
+    def _parts(self, turn: int, size: int, start: int, stop: int) -> Iterator[Batch]:
+        """Each source's rows between `start` and `stop`, of the `size` samples of a turn."""
+        sizes = [len(source) for source in self.sources]
+        picks = samples_of_step(turn, size, sizes, self.weights, self.seed)
+        scenes = [source for source in self.sources if not source.has_heads]
+        for number, (source, pick) in enumerate(zip(self.sources, picks, strict=True)):
+            if max(start, 0) < min(stop, len(pick)):
+                rng = np.random.default_rng([self.seed, 1, turn, number])
+                rows = slice(max(start, 0), stop)
+                draw = Draw(source.select(pick), self.augmentation, rng, rows, scenes)
+                yield self.config.kind.batch(draw)
+            start, stop = start - len(pick), stop - len(pick)
 
     def between(self, start: int, stop: int, workers: int = 0) -> closing[Any]:
         """The blocks that hold steps `start` to `stop`, loaded ahead by threads or processes."""
@@ -94,11 +107,13 @@ def _prefetched(batches: grain.MapDataset, workers: int) -> closing[Any]:
     stream = batches.to_iter_dataset(grain.ReadOptions(threads, prefetch_buffer_size=2 * threads))
     if workers:
         options = grain.MultiprocessingOptions(workers, per_worker_buffer_size=2)
-        stream = stream.mp_prefetch(options, _outlive_sigterm)
+        stream = stream.mp_prefetch(options, _start_worker)
     return closing(iter(stream))
 
 
-def _outlive_sigterm(*_: int) -> None:
-    """A scheduler signals every process of a job, and the run needs batches until it has saved."""
-    # Grain calls this in the worker's main thread.
+def _start_worker(*_: int) -> None:
+    """Grain calls this in the worker's main thread, before it unpickles the data."""
+    # A user's own source may compute with JAX, which would take the run's GPU or TPU.
+    jax.config.update("jax_platforms", "cpu")
+    # A scheduler signals every process of a job, and the run needs batches until it has saved.
     signal.signal(signal.SIGTERM, signal.SIG_IGN)

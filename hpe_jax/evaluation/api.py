@@ -7,7 +7,7 @@ from typing import Any, get_args
 
 from flax import nnx
 
-from hpe_jax.data.devices import on_primary
+from hpe_jax.data.devices import compile_together, on_primary
 from hpe_jax.data.sources import Source
 from hpe_jax.evaluation.entries import (
     Frame,
@@ -70,6 +70,7 @@ def evaluate(
         network: An instance of your own architecture, for the folders that hold its weights.
         **options: `protocol`, `landmarks`, `angles` and the other fields of `Selection`.
     """
+    compile_together()
     selection = Selection.take(options)
     if options:
         raise ValueError(f"evaluate has no option {', '.join(options)}")

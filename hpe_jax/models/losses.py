@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Literal
 
+import jax
 import jax.numpy as jnp
 from jax import Array
 
@@ -26,7 +27,9 @@ def pose_loss(
     """
     predicted = to_matrix(numbers, output)
     if callable(loss):
-        own = loss(predicted, true)
+        # A GPU or TPU would round a product of rotations, and with it every small angle.
+        with jax.default_matmul_precision("highest"):
+            own = loss(predicted, true)
         return {
             k: jnp.mean(v) for k, v in (own if isinstance(own, Mapping) else {"pose": own}).items()
         }

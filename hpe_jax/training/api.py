@@ -10,7 +10,7 @@ import jax
 import optax
 from flax import nnx
 
-from hpe_jax.data.devices import on_primary
+from hpe_jax.data.devices import compile_together, on_primary
 from hpe_jax.data.sources import Source
 from hpe_jax.evaluation.predict import with_inputs
 from hpe_jax.evaluation.selection import Selection
@@ -67,6 +67,7 @@ def train(
             `angles`, `frame_list` and `min_size`; see `Selection`. `loss` may also be a function
             from predicted and true (batch, 3, 3) rotations to a loss, or to its terms by name.
     """
+    compile_together()
     selection = Selection.take(settings)
     own_loss = settings.pop("loss") if callable(settings.get("loss")) else None
     own = OwnParts(network, own_loss, optimizer, callbacks)
@@ -130,6 +131,8 @@ def train(
         for layer in recipe.fitting.frozen:
             if not any(is_in(name, [layer]) for name in first.tensors):
                 raise ValueError(f"--frozen {layer}: the network has no such layer")
+        if recipe.fitting.batch_norm == "per-device" and not _has_batch_norm(first.abstract):
+            raise ValueError("--batch-norm does not apply: the network has no BatchNorm")
         on_primary(lambda: run.enter_context(locked(run.path)))
         by_bundled = any(map(is_bundled, (teacher, *selection.landmarks)))
         on_primary(lambda: claim(run, origin | how, by_bundled))
@@ -175,6 +178,10 @@ def _for_fine_tuning(recipe: Recipe, init: PathLike) -> Recipe:
             f"{init}: reads other inputs than recipe {recipe.name} gives; use {trained_by}"
         )
     return replace(recipe, network=config.network, picture=config.picture)
+
+
+def _has_batch_norm(network: nnx.Module) -> bool:
+    return any(isinstance(layer, nnx.BatchNorm) for _, layer in nnx.iter_modules(network))
 
 
 def _check_batch_size(size: int) -> None:

@@ -16,7 +16,6 @@ from hpe_jax.kinds.kind import Arrays, Batch
 from hpe_jax.training.best import Best
 from hpe_jax.training.checkpoints import Checkpoints
 from hpe_jax.training.log import Log
-from hpe_jax.training.optimizer import with_frozen
 from hpe_jax.training.own_parts import OwnParts
 from hpe_jax.training.plan import Plan
 from hpe_jax.training.preemption import watch_for_preemption
@@ -36,11 +35,7 @@ def run_steps(plan: Plan, first: Model, run: Path, checkpoints: Checkpoints, own
     On SIGTERM it saves and raises `SystemExit(PREEMPTED)`.
     """
     recipe, (batches, resident) = plan.recipe, plan.batches(first.config)
-    rate = jax.jit(recipe.optimizer.rate(plan.steps, plan.steps_per_epoch))
-    stages = getattr(getattr(first.abstract, "backbone", None), "stages", ())
-    optimizer = with_frozen(
-        own.optimizer or recipe.optimizer.build(rate, stages), recipe.fitting.frozen
-    )
+    optimizer = plan.optimizer(first, own.optimizer)
     state, best = first_state(first, optimizer), Best(plan, first)
     if saved := checkpoints.latest_step():
         state, best.score = checkpoints.restore(state)
@@ -79,7 +74,7 @@ def run_steps(plan: Plan, first: Model, run: Path, checkpoints: Checkpoints, own
             row["data_wait"] = waits.take() / seconds
             row["epoch"] = step / plan.steps_per_epoch
             if not own.optimizer:
-                row["learning_rate"] = float(rate(step - 1))
+                row["learning_rate"] = float(plan.rate(step - 1))
             if not math.isfinite(row["loss"]) or (
                 (due.validate or saving) and not is_finite(state)
             ):

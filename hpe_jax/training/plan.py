@@ -7,14 +7,16 @@ from functools import cached_property
 from typing import NamedTuple
 
 import jax
+import optax
 
 from hpe_jax.data.dataset import Dataset
 from hpe_jax.data.devices import host_rows, to_devices
 from hpe_jax.data.pipeline import TrainingBatches
 from hpe_jax.data.resident import fit_on_device, shelve
+from hpe_jax.training.optimizer import with_frozen
 from hpe_jax.training.recipe import Recipe
 from hpe_jax.training.run_splits import RunSplits
-from hpe_jax.weights import ModelConfig
+from hpe_jax.weights import Model, ModelConfig
 
 
 class Due(NamedTuple):
@@ -38,6 +40,17 @@ class Plan:
     @property
     def steps(self) -> int:
         return self.recipe.fitting.steps or self.recipe.fitting.epochs * self.steps_per_epoch
+
+    @cached_property
+    def rate(self) -> optax.Schedule:
+        return jax.jit(self.recipe.optimizer.rate(self.steps, self.steps_per_epoch))
+
+    def optimizer(
+        self, model: Model, own: optax.GradientTransformation | None = None
+    ) -> optax.GradientTransformation:
+        stages = getattr(getattr(model.abstract, "backbone", None), "stages", ())
+        optimizer = own or self.recipe.optimizer.build(self.rate, stages)
+        return with_frozen(optimizer, self.recipe.fitting.frozen)
 
     def describe(self) -> str:
         training, validation = (
@@ -77,6 +90,7 @@ class Plan:
             fitting.batch_size,
             fitting.seed,
             host_rows(fitting.batch_size),
+            jax.device_count() if fitting.batch_norm == "per-device" else 1,
         )
         return batches, resident
 

@@ -39,6 +39,8 @@ class Fitting:
     """Decides the first weights, the order of samples and their augmentation."""
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
     """What the network computes in. Auto is bfloat16 on a GPU or TPU, and float32 on a CPU."""
+    batch_norm: Literal["global", "per-device"] = "global"
+    """Whether BatchNorm sees the whole batch, or each device's part, which needs no exchange."""
     validation_fraction: Fraction = 0.05
     """The share of photos or videos held out to choose the best model. At 0, the last is kept."""
     validate_every: Count | None = None

@@ -1,6 +1,7 @@
 """The compiled training step."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import asdict
 from functools import partial
 from typing import Any, NamedTuple
@@ -55,27 +56,34 @@ def compile_steps(
 ) -> Callable[[State, Batch, int, jax.Array | None], tuple[State, Arrays]]:
     """The function that takes a number of steps in a block, and sums `loss` and its terms.
 
-    It uses up the state that it is given. Each batch is split over all devices; BatchNorm still
-    sees all of it. Its last argument is the pages of the resident pictures, if there are any.
+    It uses up the state that it is given. Each batch is split over all devices. Its last argument
+    is the pages of the resident pictures, if there are any.
     """
     config, abstract = model.config, _in_precision(model, recipe.fitting.precision)
     weights = asdict(recipe.weights)
+    # GPUs and TPUs round the operands of float32 products unless they are told not to.
+    is_exact = recipe.fitting.precision == "float32"
 
-    def loss_of(params: Tensors, state: State, batch: Batch) -> tuple[Any, Any]:
-        key = jax.random.fold_in(jax.random.key(recipe.fitting.seed), state.step)
-        network = with_tensors(abstract, params | state.statistics, key)
+    def loss_of(params: Tensors, statistics: Tensors, key: jax.Array, batch: Batch) -> Any:
+        network = with_tensors(abstract, params | statistics, key)
         network.train()
         for path, layer in nnx.iter_modules(network):
             if ".".join(map(str, path)) in recipe.fitting.frozen:
                 layer.eval()
-        terms = config.kind.losses(network, batch, partial(pose_loss, loss))
+        with jax.default_matmul_precision("highest") if is_exact else nullcontext():
+            terms = config.kind.losses(network, batch, partial(pose_loss, loss))
         total = sum(weights.get(f"{name}_weight", 1) * term for name, term in terms.items())
         logged = {"loss": total} | {f"loss_{name}": term for name, term in terms.items()}
         statistics = {name: t for name, t in tensors_of(network).items() if name not in params}
         return total, (logged, statistics)
 
+    gradients = jax.grad(loss_of, has_aux=True)
+    if recipe.fitting.batch_norm == "per-device":
+        gradients = _mean_over_devices(gradients)
+
     def step(state: State, batch: Batch) -> tuple[State, Arrays]:
-        grads, (logged, statistics) = jax.grad(loss_of, has_aux=True)(state.params, state, batch)
+        key = jax.random.fold_in(jax.random.key(recipe.fitting.seed), state.step)
+        grads, (logged, statistics) = gradients(state.params, state.statistics, key, batch)
         updates, moments = optimizer.update(grads, state.optimizer, state.params)
         params: Any = optax.apply_updates(state.params, updates)
         # The decay starts low, so that the random first weights are soon forgotten.
@@ -116,6 +124,21 @@ def compile_steps(
         out_shardings=sharding(),
         donate_argnums=0,
         compiler_options=compiler_options(config),
+    )
+
+
+def _mean_over_devices(gradients: Callable[..., Any]) -> Callable[..., Any]:
+    """`gradients` on each device's own rows, as if they were a batch, and then averaged."""
+    mesh, rows, whole = sharding().mesh, sharding(0).spec, sharding().spec
+
+    def on_device(params: Tensors, statistics: Tensors, key: jax.Array, batch: Batch) -> Any:
+        key = jax.random.fold_in(key, jax.lax.axis_index(mesh.axis_names))
+        own = gradients(params, statistics, key, batch)
+        return jax.tree.map(lambda a: jax.lax.pmean(a, mesh.axis_names).astype(a.dtype), own)
+
+    # With its checks, shard_map would sum the gradients by itself, one weight at a time.
+    return jax.shard_map(
+        on_device, mesh=mesh, in_specs=(whole, whole, whole, rows), out_specs=whole, check_vma=False
     )
 
 

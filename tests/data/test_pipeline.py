@@ -109,10 +109,15 @@ def test_sources_mix_by_weight_and_each_is_gone_through_in_turn(sources, batch_s
         assert np.ptp(seen) <= 1
 
 
-def test_batches_do_not_depend_on_workers_or_on_where_a_run_resumes():
-    config = ModelConfig(GADSConfig(), PictureInput(image_size=16))
+def test_workers_leave_the_accelerator_alone_and_change_no_batch_of_a_resumed_run(monkeypatch):
+    config, toy = ModelConfig(GADSConfig(), PictureInput(image_size=16)), open_dataset("toy")
+    # A source that computes with JAX, in workers that fail if they look for an accelerator.
+    source = replace(
+        toy, read_picture=lambda row: np.asarray(jax.device_put(toy.read_picture(row)))
+    )
+    monkeypatch.setenv("JAX_PLATFORMS", "absent")
     batches = TrainingBatches(
-        [open_dataset("toy")],
+        [source],
         [1],
         config,
         Augmentation(GeometricAugmentation(), PhotometricAugmentation()),
@@ -152,3 +157,14 @@ def test_hosts_together_load_the_batch_of_one(turned_heads, picture):
     jax.tree.map(
         lambda whole, *each: assert_array_equal(np.concatenate(each), whole), batches(3), *parts
     )
+
+
+def test_each_share_of_a_batch_has_the_whole_mix(turned_heads):
+    config = ModelConfig(GADSConfig(), PictureInput(image_size=8))
+    sources = [turned_heads.select(slice(0, 30)), turned_heads.select(slice(30, None))]
+    batches = TrainingBatches(sources, [3, 1], config, UNCHANGED, 16, 0, shares=4)
+    poses = batches(1)["rotation"]
+    rows = np.abs(poses - turned_heads["rotation"]).sum((2, 3)).argmin(1)
+    assert len(set(rows)) == 16
+    assert_array_equal((rows >= 30).reshape(4, 4).sum(1), 1)
+    assert_array_equal(replace(batches, rows=slice(8, 16))(1)["rotation"], poses[8:])

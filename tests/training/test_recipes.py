@@ -3,6 +3,7 @@ import json
 import numpy as np
 import pytest
 from fakes import FEW_POINTS, face, pose, write_picture, write_table
+from flax import nnx
 from numpy.testing import assert_allclose
 
 import hpe_jax
@@ -48,6 +49,11 @@ def test_a_flag_counts_even_with_the_recipes_own_value(capsys):
     command = f"train gads-68 --data toy --out run --steps 5 --epochs={recipe.fitting.epochs}"
     assert main(command.split()) == 1
     assert "--epochs does not apply with --steps" in capsys.readouterr().err
+
+
+def test_per_device_batch_norm_needs_a_batch_norm(tmp_path):
+    with pytest.raises(ValueError, match="--batch-norm does not apply"):
+        hpe_jax.train("gads", "toy", tmp_path, batch_norm="per-device", network=nnx.Dropout(0))
 
 
 def test_a_picture_cannot_follow_turned_landmarks():

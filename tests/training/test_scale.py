@@ -135,9 +135,22 @@ def test_hosts_that_do_not_share_the_run_folder_say_so(start, tmp_path):
         assert host.returncode == 1
 
 
-def test_two_hosts_score_every_sample_once(start, tmp_path):
-    arguments = ["eval.py", "gads-68", "--data", "toy", "--out", tmp_path, "--batch-size", 13]
-    assert statuses(start(*arguments, hosts=2)) == [0, 0]
+OWN_SCRIPT = """
+import sys, jax, hpe_jax
+_, out, _, coordinator, _, hosts, _, host = sys.argv
+jax.config.update("jax_compilation_cache_dir", f"{out}/cache-{host}")
+jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+jax.distributed.initialize(coordinator, int(hosts), int(host))
+jax.jit(lambda x: -x)(1.0)
+hpe_jax.evaluate("gads-68", "toy", out, batch_size=13)
+"""
+
+
+def test_two_hosts_whose_caches_differ_compile_alike_and_score_every_sample_once(start, tmp_path):
+    (script := tmp_path / "own.py").write_text(OWN_SCRIPT)
+    assert statuses(start(script, tmp_path, hosts=2)) == [0, 0]
+    # JAX fills only the first host's cache, which would let that host skip ahead next time.
+    assert [len(list(tmp_path.glob(f"cache-{host}/*-cache"))) for host in (0, 1)] == [1, 0]
     scores, alone = (
         json.loads((tmp_path / "metrics.json").read_text()),
         hpe_jax.evaluate("gads-68", "toy"),
