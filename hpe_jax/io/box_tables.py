@@ -64,10 +64,9 @@ def box_columns(table: Table) -> tuple[str, list[str]]:
     ours = [family for words, family in families.items() if _OF_A_HEAD.fullmatch(words)]
     forms = ([(form, f) for form in _FORMS if set(form.split()) <= set(f)][:1] for f in ours)
     boxes = [(form, [f[part] for part in form.split()]) for one in forms for form, f in one]
-    # A list beside four columns repeats them.
     lists = table.named(f"(face_|head_|bounding_)?{_BOX}(_xywh|_xyxy)?|xywh|xyxy")
-    boxes = boxes or [(_FORMS[0 if name.endswith("xyxy") else -1], [name]) for name in lists]
-    if len(boxes) == 1:
+    boxes += [(_FORMS[0 if name.endswith("xyxy") else -1], [name]) for name in lists]
+    if len(boxes) == 1 and all(len({*f.values()} - {*boxes[0][1]}) < 4 for f in families.values()):
         return boxes[0]
     is_harmless = any(all(set(family) <= parts for family in ours) for parts in _NO_BOX)
     doubted = [f for f in families.values() if len(f) > 3 or (f in ours and not is_harmless)]
@@ -76,7 +75,7 @@ def box_columns(table: Table) -> tuple[str, list[str]]:
     ]:
         raise ValueError(
             f"{table.path}: {', '.join(table.named('|'.join(suspects)))} look like a box, and are "
-            "not one; give one box as x0, y0, x1, y1 or x, y, w, h or cx, cy, w, h, "
+            "not exactly one; give one box as x0, y0, x1, y1 or x, y, w, h or cx, cy, w, h, "
             "and rename the rest"
         )
     return "", []

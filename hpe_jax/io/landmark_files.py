@@ -59,7 +59,7 @@ def _blocks(path: Path, counts: Collection[int]) -> Iterable[Faces]:
         about = "|".join([_FILE, FRAME, _TIME, _TRACK, _FOUND, _WIDTH, _HEIGHT])
         return [_faces(*read_arrays(path, counts, about))]
     expected = "landmark columns such as x0, y0, z0, x1, ..., or x, y, z with a row for each point"
-    blocks = read_blocks(path, _is_header, expected, _BLOCK_CELLS, _is_data)
+    blocks = read_blocks(path, _is_header, expected, _BLOCK_CELLS)
     tables: Iterable[Table] = chain([first := next(blocks)], blocks)
     axes, is_numbered = sorted(first.named("[xyz]")), first.named(f"{_FILE}|{FRAME}|{_TIME}")
     # Where nothing numbers the rows, an empty one may be a frame without a face.
@@ -100,7 +100,7 @@ def _faces(table: Table, points: np.ndarray) -> Faces:
 
     def numbers(name: str) -> list[float | None]:
         values = table.numbers([name])[:, 0] / (1000 if name.endswith("_ms") else 1)
-        return [None if value != value else value for value in values.tolist()]
+        return [value if abs(value) < np.inf else None for value in values.tolist()]
 
     def labels(name: str) -> list[float | str | None]:
         parsed = ((cell, parse_number(cell)) for cell in table.text(name))
@@ -124,7 +124,3 @@ def _is_header(names: list[str]) -> bool:
     # pandas numbers the columns that have no names.
     is_numbering = len(named) > 1 and named == [*map(str, range(len(named)))]
     return is_numbering or {"x", "y"} <= set(names) or bool(landmark_columns(names).size)
-
-
-def _is_data(cells: list[str]) -> bool:
-    return len(cells) > 1 and None not in map(parse_number, cells)

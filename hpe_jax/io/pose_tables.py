@@ -16,6 +16,8 @@ FRAME = r"frames?(_?(id|idx|index|num|number|no))?"
 
 _POSE_WORD = r"(?:head|pose|euler|angle|pred(?:icted)?|deg(?:rees?)?|rad(?:ians?)?)"
 _ANGLES = [f"({_POSE_WORD}_)*{angle}(_{_POSE_WORD})*" for angle in ANGLES]
+# The relative angles that we write are never the pose.
+_LIKE_ANGLE = r"(?!relative_)(.*_)?(yaw|pitch|roll)([_0-9].*)?"
 _PARTS = [f"q_?{axis}|quat_{axis}" for axis in "wxyz"]
 _POSE = "qw, qx, qy, qz or yaw, pitch, roll"
 
@@ -37,8 +39,8 @@ def poses_in(table: Table, convention: str | None) -> np.ndarray:
             )
         return np.asarray(rotations.euler_to_matrix(values, convention))
     poses = np.asarray(rotations.quaternion_to_matrix(values))
-    if len(names := [name for angle in _ANGLES for name in table.named(angle)[:1]]) == 3:
-        angles = _in_degrees(table, names)
+    if table.named(_LIKE_ANGLE):
+        angles = _in_degrees(table)
         differs = np.isfinite(angles[:, 0])
         table.refuse(differs & np.isnan(values[:, 0]), "has angles but no quaternion")
         for order in ("yaw_first", "300w_lp", convention):
@@ -51,21 +53,16 @@ def poses_in(table: Table, convention: str | None) -> np.ndarray:
 
 def pose_numbers(table: Table) -> np.ndarray:
     """(rows, 4) quaternions if the table has them, or else (rows, 3) angles in degrees."""
-    found = [*map(table.named, _PARTS if table.named("|".join(_PARTS)) else _ANGLES)]
-    names = [name for some in found for name in some]
-    if {*map(len, found)} != {1}:
-        has = ", ".join(names or table.header[:12])
-        raise ValueError(f"{table.path}: needs the columns {_POSE}, once each; it has {has}")
-    if len(names) == 4:
-        values = table.together(names)
+    if table.named(any_part := "|".join(_PARTS)):
+        values = table.together(_once_each(table, _PARTS, any_part))
         table.refuse((values == 0).all(-1), "the quaternion is zero; leave a missing pose empty")
         return values
-    values = _in_degrees(table, names)
+    values = _in_degrees(table)
     table.refuse((abs(values) > 3600).any(-1), "an angle is over ten turns; check its decimals")
     table.refuse((abs(values) > 360).all(-1), "is no pose; leave a missing one empty")
     given = values[np.isfinite(values[:, 0])]
     is_small = ((abs(given) < 3.15).all(0) | (abs(given - 3.14) < 3.15).all(0)).all()
-    if is_small and (given % 1).any() and not re.search("deg|rad", " ".join(names)):
+    if is_small and (given % 1).any() and not re.search("deg|rad", str(table.named(_LIKE_ANGLE))):
         raise ValueError(
             f"{table.path}: the angles look like radians; name the columns yaw_rad, pitch_rad, "
             "roll_rad if they are, or yaw_deg, pitch_deg, roll_deg if they are degrees"
@@ -73,7 +70,17 @@ def pose_numbers(table: Table) -> np.ndarray:
     return values
 
 
-def _in_degrees(table: Table, names: list[str]) -> np.ndarray:
+def _once_each(table: Table, patterns: list[str], alike: str) -> list[str]:
+    """A column for each pattern. No other may be `alike`, for it could be the one that is meant."""
+    found, suspects = [*map(table.named, patterns)], table.named(alike)
+    if {*map(len, found)} != {1} or len(suspects) > len(found):
+        has = ", ".join(suspects or table.header[:12])
+        raise ValueError(f"{table.path}: needs the columns {_POSE}, once each; it has {has}")
+    return [name for (name,) in found]
+
+
+def _in_degrees(table: Table) -> np.ndarray:
+    names = _once_each(table, _ANGLES, _LIKE_ANGLE)
     return table.together(names) * [180 / np.pi if "rad" in name else 1 for name in names]
 
 

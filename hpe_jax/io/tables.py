@@ -10,6 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import chain, islice
 from pathlib import Path
+from typing import Any
 
 import chardet
 import numpy as np
@@ -106,36 +107,32 @@ def read_table(path: Path, is_header: Test, expected: str) -> Table:
     return table.without_empty_rows()
 
 
-def read_blocks(
-    path: Path, is_header: Test, expected: str, size: int, is_data: Test = lambda cells: False
-) -> Iterator[Table]:
+def read_blocks(path: Path, is_header: Test, expected: str, size: int) -> Iterator[Table]:
     """Blocks of `size` cells, from the first line that `is_header` accepts with any separator.
 
-    A table may do without a header if `is_data` accepts its first row. `expected` describes the
+    Numbers need no header if it accepts the names 0, 1, and so on. `expected` describes the
     columns, for the error message. Blank lines, comments and repeats of the header are skipped.
     """
     text = _lines(path, size)
     head = list(islice(text, _HEADER_LINES))
-    named = _find_start(head, path, lambda cells: is_header(column_names(cells)))
-    if (start := named or _find_start(head, path, is_data, is_bare=True)) is None:
+    if (start := min(_starts(head, path, is_header), default=None)) is None:
         raise ValueError(f"{path}: no header line found; expected {expected}")
-    first, separator, titles = start
+    is_bare, first, *_, separator, titles = start
     rows = (
         (line, cells)
         for line, cells in _rows(chain(head, text), separator, path)
-        if line >= first and not _is_comment(cells) and not (named and cells == titles)
+        if line >= first and not _is_comment(cells) and (is_bare or cells != titles)
     )
     top = list(islice(rows, _HEADER_LINES))
-    if named and top and _filled(top[0][1]) and all(map(_UNIT.fullmatch, top[0][1])):
+    if top and _filled(top[0][1]) and all(map(_UNIT.fullmatch, top[0][1])):
         units = iter(top.pop(0)[1])
         titles = [f"{title} ({next(units, '').strip('()[] ')})" for title in titles]
     if not top:
         raise ValueError(f"{path}: has a header but no rows")
     filled = max(_filled(cells) for _, cells in top)
     # A "#" may mark the header as a comment, rather than name a column.
-    if named and titles[0].strip() == "#" and filled < _filled(titles):
-        titles = titles[1:]
-    header = column_names(titles) if named else [str(n + 1) for n in range(filled or len(titles))]
+    titles = titles[1:] if titles[0].strip() == "#" and filled < _filled(titles) else titles
+    header = [*map(str, range(filled or len(titles)))] if is_bare else column_names(titles)
     table, rest = Table(path, header, {}, separator), chain(top, rows)
     while block := dict(islice(rest, -(-size // len(header)))):
         for line, cells in block.items():
@@ -196,21 +193,23 @@ def _rows(lines: Iterable[str], separator: str, path: Path) -> Iterator[tuple[in
         raise ValueError(f"{path}, line {line}: {error}") from None
 
 
-def _find_start(
-    head: list[str], path: Path, accept: Test, is_bare: bool = False
-) -> tuple[int, str, list[str]] | None:
-    """The earliest line that is accepted, with the separator that gives it the most cells."""
-    starts = []
+def _starts(head: list[str], path: Path, is_header: Test) -> Iterator[tuple[Any, ...]]:
+    """Lines where the table may start. A header sorts first, then the earliest, then the widest."""
     for separator in ",;\t| ":
         above = 0
         with suppress(ValueError):
             for line, cells in _rows(head, separator, path):
-                if accept(cells) and (_filled(cells) or not above):
-                    # A full line of text above the numbers is a header that was not understood.
-                    starts += [(line, separator, cells)] * (not is_bare or above < len(cells))
+                width = _filled(cells) or len(cells) * (not above)
+                is_bare = not is_header(column_names(cells))
+                # A full line of text above the numbers is a header that was not understood.
+                is_data = (
+                    above < width < 2 * sum(parse_number(c) is not None for c in cells[:width])
+                )
+                if not is_bare or (is_data and is_header([*map(str, range(width))])):
+                    yield is_bare, line, separator == " ", -len(cells), separator, cells
+                if not is_bare:
                     break
                 above = max(above, _filled(cells))
-    return min(starts, key=lambda s: (s[0], s[1] == " ", -len(s[2])), default=None)
 
 
 def _is_comment(cells: list[str]) -> bool:

@@ -47,6 +47,13 @@ def test_a_header_that_lacks_a_column_is_not_taken_for_a_title(tmp_path):
         read_landmarks(table, [68])
 
 
+@pytest.mark.parametrize("end", [[], [""]])
+def test_a_bad_cell_does_not_make_the_first_row_a_title(tmp_path, end):
+    rows = [["#DIV/0!", *WIDE[0][1:], *end], [*WIDE[2], *end]]
+    with pytest.raises(ValueError, match="line 1, column 0: '#DIV/0!' is not a number"):
+        read_landmarks(write_table(tmp_path / "a.csv", None, rows), [68])
+
+
 def test_arrays(tmp_path):
     np.save(tmp_path / "one.npy", POINTS[0])
     assert_allclose(read_landmarks(tmp_path / "one.npy", [68]).points, POINTS[:1])

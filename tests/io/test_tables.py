@@ -87,7 +87,12 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, form):
         (POSED + "face_x,face_y,width,height\na,1,0,0,0,9,9,9,9\n", "look like a box"),
         ("file,yaw,pitch,roll\n#1.jpg,12°30',x,y\n", "line 2, column yaw"),
         ("file,qx,qy,qz,yaw,pitch,roll\na,0,0,0,10,20,30\n", "once each; it has qx, qy, qz"),
-        ("file,yaw,pitch,roll,yaw_pred\na,10,20,30,12\n", "it has yaw, yaw_pred"),
+        ("file,yaw,pitch,roll,yaw_pred\na,10,20,30,12\n", "it has yaw, pitch, roll, yaw_pred"),
+        ("file,yaw,pitch,roll,yaw_fixed\na,10,20,30,12\n", "it has yaw, pitch, roll, yaw_fixed"),
+        (POSED + "yaw\na,1,0,0,0,50\n", "once each; it has yaw"),
+        (POSED + "x0,y0,x1,y1,x,y,w,h\na,1,0,0,0\n", "give one box"),
+        (POSED + "x,y,w,h,new_x,new_y,new_w,new_h\na,1,0,0,0\n", "new_h look like a box"),
+        (POSED + "x,y,w,h,bbox_xyxy\na,1,0,0,0\n", "bbox_xyxy look like a box"),
         ("file,yaw,pitch,roll\na,-0.78,0.08,3.1\n", "look like radians"),
         ("file,yaw,pitch,roll\na,5.5,0.08,6.2\n", "look like radians"),
         ("file,yaw,pitch,roll\na,12345,2,3\n", "over ten turns"),
@@ -126,6 +131,7 @@ def test_grouped_digits(cell):
     [
         ("xmin,ymin,xmax,ymax,width,height", "40,20,60,50,200,100"),
         ("x1,y1,x2,y2", "40,20,60,50"),
+        ("x1,y1,x2,y2,w,h,box_score", "40,20,60,50,20,30,1"),
         ("x_0,y_0,x_1,y_1", "40,20,60,50"),
         ("x_left,y_top,x_right,y_bottom", "40,20,60,50"),
         ("startX,startY,endX,endY", "40,20,60,50"),
@@ -167,6 +173,11 @@ def test_a_position_and_a_pictures_size_are_no_box(tmp_path):
 def test_small_angles_are_read_in_the_unit_that_their_columns_name(tmp_path, header, unit_deg):
     table = table_of(tmp_path, f"file,{header}\na,0.5,-1,0\n")
     assert_allclose(pose_numbers(table), [[0.5 * unit_deg, -unit_deg, 0]])
+
+
+def test_the_relative_angles_that_we_write_are_not_in_the_way(tmp_path):
+    table = table_of(tmp_path, "file,yaw,pitch,roll,relative_yaw\na,10,20,30,4\n")
+    assert pose_numbers(table).tolist() == [[10, 20, 30]]
 
 
 def test_a_name_that_starts_like_a_comment_keeps_its_row(tmp_path):

@@ -49,7 +49,7 @@ def pose_rows(path: Path, model: Model | None, options: Options) -> Iterator[lis
         with _named(path):
             clouds = _clouds(faces.points, wanted, size)
         poses = read_clouds(model, clouds, None)
-        has_points |= bool((np.ptp(clouds[np.isfinite(clouds).all((1, 2))], axis=1) > 0).any())
+        has_points |= bool((np.fmax.reduce(clouds, 1) > np.fmin.reduce(clouds, 1)).any())
         if len(found := clouds[~poses.missing]):
             fits.append(wanted.affine_fits(found))
             example = found[0], size
