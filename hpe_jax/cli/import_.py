@@ -7,6 +7,7 @@ from pathlib import Path
 import tyro
 
 from hpe_jax.cli.parse import Place, parse
+from hpe_jax.io.atomic import check_not_standard_output
 from hpe_jax.io.cache import readable
 from hpe_jax.io.working_copy import output
 from hpe_jax.weights import save_model
@@ -25,6 +26,7 @@ class Flags:
 
 def main(arguments: Sequence[str]) -> int:
     flags = parse(Flags, "import", arguments)
+    check_not_standard_output(flags.out)
     with output(flags.out) as out:
         if out.exists() and not (out.is_dir() and not any(out.iterdir())):
             raise FileExistsError(f"{flags.out}: exists already; give a new or empty folder")

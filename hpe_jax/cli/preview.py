@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from hpe_jax.cli.parse import Place, Sources, parse
+from hpe_jax.cli.parse import Place, Sources, flag_names, parse
 from hpe_jax.data.augmentation import Augmentation, GeometricAugmentation
 from hpe_jax.data.photometric import PhotometricAugmentation
 from hpe_jax.data.preview import write_preview
 from hpe_jax.evaluation.selection import Selection
-from hpe_jax.io.atomic import check_outputs
+from hpe_jax.inference.files.drawn_paths import SIGNATURE
+from hpe_jax.io.atomic import check_ours, check_outputs
 from hpe_jax.io.settings import changed
 from hpe_jax.io.working_copy import output
 
@@ -43,6 +44,8 @@ def main(arguments: Sequence[str]) -> int:
         raise ValueError(f"{flags.out}: --out must end in .png, .jpg or .pdf")
     with output(flags.out) as out:
         check_outputs([out])
+        if "out" not in flag_names(arguments):
+            check_ours(out, SIGNATURE)
     selection = Selection.take(
         asdict(flags.selection) | {"protocol": flags.selection.protocol or "all"}
     )

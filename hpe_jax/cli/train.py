@@ -8,6 +8,7 @@ from hpe_jax.cli.own_network import own_network
 from hpe_jax.cli.parse import Place, Sources, flag_names, parse
 from hpe_jax.cli.runtime import Hosts, tune_process
 from hpe_jax.evaluation.selection import Selection
+from hpe_jax.io.atomic import check_not_standard_output
 from hpe_jax.training.api import starting_recipe, train
 from hpe_jax.training.recipes import RECIPES
 
@@ -47,6 +48,7 @@ def main(arguments: Sequence[str]) -> int:
     for flag in ("--init", "--network", "--out"):
         early.add_argument(flag, nargs="?")
     first = early.parse_known_args(arguments)[0]
+    check_not_standard_output(first.out)
     # JAX joins hosts only before its first computation, such as making a network.
     if not asks_help:
         parse(Hosts, "train", arguments, among_others=True).join()

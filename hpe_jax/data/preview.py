@@ -12,6 +12,7 @@ from hpe_jax.data.augmentation import UNCHANGED, Augmentation
 from hpe_jax.data.dataset import Dataset
 from hpe_jax.data.pipeline import load_batch
 from hpe_jax.inference.drawing.overlay import with_axes
+from hpe_jax.inference.files.drawn_paths import SIGNATURE
 from hpe_jax.io.atomic import write_atomically
 from hpe_jax.io.file_names import printable
 from hpe_jax.io.pose_tables import ANGLES
@@ -59,5 +60,7 @@ def write_preview(
                 xlabel=f"labelled {name} (°, yaw first)", xticks=np.linspace(-limit, limit, 5)
             )
         axes["yaw"].set_ylabel("heads")
-    figure.savefig(content := io.BytesIO(), format=out.suffix[1:].lower(), dpi=100)
+    kind = out.suffix[1:].lower()
+    marks = {"Creator": SIGNATURE} if kind == "png" else None
+    figure.savefig(content := io.BytesIO(), format=kind, dpi=100, metadata=marks)
     write_atomically(out, content.getvalue())

@@ -1,5 +1,6 @@
 """Writing a file so that it is never seen half written."""
 
+import gzip
 import json
 import os
 from collections.abc import Iterable
@@ -12,8 +13,12 @@ _END_BYTES = 2**16
 
 
 def write_atomically(path: Path, content: bytes | str) -> None:
-    """Replace `path`, or on any failure leave it as it was."""
+    """Replace `path`, or on any failure leave it as it was. A `.gz` file is compressed."""
     content = content.encode(errors="surrogateescape") if isinstance(content, str) else content
+    content = gzip.compress(content) if path.suffix.lower() == ".gz" else content
+    if path.is_fifo() or path.is_char_device():
+        path.write_bytes(content)
+        return
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.partial")
     try:
@@ -33,6 +38,7 @@ def check_outputs(paths: Iterable[Path], inputs: Iterable[Path] = ()) -> None:
     taken = {_identity(source) for source in inputs if source.exists()}
     written = set()
     for path in paths:
+        check_not_standard_output(path)
         if url_of(path) or as_path(path) != path.expanduser():
             raise ValueError(f"{spelt(path)}: only --out may be a URL; give a plain path here")
         if path.resolve() in written:
@@ -45,6 +51,11 @@ def check_outputs(paths: Iterable[Path], inputs: Iterable[Path] = ()) -> None:
             raise NotADirectoryError(f"{parent}: is a file, and a folder is needed there")
         if path.exists() and _identity(path) in taken:
             raise ValueError(f"{path}: is an input, and would be overwritten; write elsewhere")
+
+
+def check_not_standard_output(name: object) -> None:
+    if str(name) == "-":
+        raise ValueError("-: only a table can go to standard output; name a file or folder here")
 
 
 def check_ours(path: Path, signature: str) -> None:

@@ -8,7 +8,8 @@ _PICTURES = (
     ".ppm .pgm .pnm .jp2 .j2k .tga"
 )
 _VIDEOS = (
-    ".mp4 .m4v .mov .mkv .webm .avi .wmv .mpg .mpeg .mts .m2ts .ts .flv .ogv .3gp .gif .mxf .vob"
+    ".mp4 .m4v .mov .mkv .webm .avi .wmv .mpg .mpeg .mts .m2ts .ts .flv .ogv .3gp .gif .mxf .vob "
+    ".f4v .3g2 .asf .wtv .dv .m2v .m2t .h264 .h265 .hevc .mjpeg .y4m .ivf .rmvb .insv .lrv .dav"
 )
 
 

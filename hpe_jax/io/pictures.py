@@ -81,6 +81,13 @@ def count_pages(path: Path) -> int:
         return len(_pages(image))
 
 
+def is_untimed_gif(path: Path) -> bool:
+    """Whether this GIF has several frames and no times for them. FFmpeg takes those for one."""
+    with suppress(ValueError, OSError), _opened(path, path) as image:
+        return image.format == "GIF" and "duration" not in image.info and image.is_animated
+    return False
+
+
 def read_pages(path: Path) -> Iterator[np.ndarray]:
     """Each page in turn."""
     with _opened(data := path.read_bytes(), path) as image:
@@ -167,7 +174,9 @@ def _page(image: Any, data: bytes, page: int) -> np.ndarray:
     elif image.format in ("PNG", "PPM", "JPEG2000") and not getattr(image, "is_animated", False):
         if (pixels := cv2.imdecode(np.frombuffer(data, np.uint8), _DEEP)) is None:
             raise EOFError
-        return _in_8_bits(pixels)
+        # OpenCV does not stretch a PNM file whose white is below 255.
+        if image.format != "PPM" or pixels.dtype != np.uint8:
+            return _in_8_bits(pixels)
     return _pixels_of(image)
 
 
@@ -187,5 +196,6 @@ def _in_8_bits(values: np.ndarray) -> np.ndarray:
     # A few stuck pixels do not set the scale.
     low, high = np.quantile(values[values != 0], (1e-4, 1 - 1e-4)) if values.any() else (0, 0)
     values, top = values - min(low, 0), float(high - min(low, 0))
-    white = max(top, 1) if top < 16 else 4 ** max(4, math.ceil(math.log(top + 1, 4) - 1e-9))
+    # Lossy coding overshoots white a little.
+    white = max(top, 1) if top < 16 else 4 ** max(4, math.ceil(math.log(top / 1.1, 4)))
     return (values * (256 / white)).clip(0, 255).astype(np.uint8)

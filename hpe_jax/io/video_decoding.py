@@ -79,6 +79,8 @@ def decoded(stream: Any, name: object) -> Iterator[Any]:
     # H.265's decoder skips what it cannot decode, without an error.
     if faults or (stream.codec_context.name == "hevc" and seen.count > count + _LEADING_FRAMES):
         raise ValueError(f"{name}: is damaged or cut short; {count} frames were read")
+    if stream.container.format.name == "gif" and count < stream.frames:
+        raise ValueError(f"{name}: only {count} of its {stream.frames} frames play as a video")
     if count and _goes_on_elsewhere(seen):
         raise ValueError(
             f"{name}: goes on in another stream after {count} frames; give its parts one by one"

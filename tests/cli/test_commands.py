@@ -89,6 +89,8 @@ def test_a_truncated_picture_is_one_line_from_the_script(tmp_path):
         ("predict absent.npy --out x", "absent.npy: no such"),
         ("predict photo.JPG --out x", "photo.JPG: no such"),
         ("preview --data toy --out x.txt", "must end in"),
+        ("train gads --data toy --out -", "only a table can go to standard output"),
+        ("import a.pth --out -", "only a table can go to standard output"),
     ],
 )
 def test_a_mistake_is_one_line_and_leaves_nothing(
@@ -150,10 +152,15 @@ def test_predict_writes_a_row_for_every_frame(tmp_path):
     assert (out.read_text(), table.read_text()) == before
 
 
-def test_preview_before_and_after_augmentation(tmp_path):
-    for name, flags in (("a.png", []), ("b.png", ["--augment"])):
-        assert hpe("preview", "--data", "toy", "--count", 5, "--out", tmp_path / name, *flags) == 0
-    a, b = (as_picture(tmp_path / name).astype(int) for name in ("a.png", "b.png"))
+def test_preview_with_augmentation_replaces_only_a_named_file_or_its_own(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (path := tmp_path / "preview.png").write_text("somebody's")
+    command = ["preview", "--data", "toy", "--count", 5]
+    assert hpe(*command) == 1 and path.read_text() == "somebody's"
+    assert hpe(*command, "--out", path) == 0
+    a = as_picture(path).astype(int)
+    assert hpe(*command, "--augment") == 0
+    b = as_picture(path)
     assert np.abs(a - b)[40:150, :600].mean() > 10
 
 

@@ -193,6 +193,16 @@ def test_a_picture_under_another_name_keeps_its_pages_and_is_not_skipped_unsaid(
     assert "skipped 1 pictures" in capsys.readouterr().err
 
 
+def test_a_gif_without_times_keeps_its_frames(photos):
+    noise = np.random.default_rng(0).integers(0, 256, (3, 64, 64), np.uint8)
+    first, *others = map(Image.fromarray, noise)
+    first.save("a.gif", save_all=True, append_images=others)
+    assert predict("a.gif", "--out", "poses.csv") == 0
+    assert [row["frame"] for row in read_rows(Path("poses.csv"))] == ["0", "1", "2"]
+    with pytest.raises(ValueError, match="only 1 of its 3 frames"):
+        [*timed_frames("a.gif")]
+
+
 def test_each_page_has_its_rows_and_its_drawing(photos):
     first, second = Image.new("RGB", (960, 400)), Image.open(SAMPLE).copy()
     first.save("scan.tif", save_all=True, append_images=[second])
@@ -214,6 +224,8 @@ def test_py_feats_mesh_and_two_faces_a_frame(photos, capsys):
     assert_allclose([float(row["yaw"]) for row in rows], [25, 30, -25, 30, -25], atol=4)
     np.save("up.npy", two * (1, -1, 1))
     assert predict("up.npy", "--out", "poses.csv") == 1 and "y may" in capsys.readouterr().err
+    np.save("no-z.npy", two * (1, 1, np.nan))
+    assert predict("no-z.npy", "--out", "poses.csv") == 1 and "no face" in capsys.readouterr().err
     np.save("z-up.npy", two[..., [0, 2, 1]] * (1, 1, -1))
     assert predict("z-up.npy", "--out", "poses.csv") == 1 and "z may" in capsys.readouterr().err
     assert predict("up.npy", "--no-check-axes", "--out", "poses.csv") == 0

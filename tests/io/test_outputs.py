@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from hpe_jax.io.atomic import check_outputs, write_atomically
 from hpe_jax.io.pose_rows import RowWriter
 from hpe_jax.io.signals import Terminated, stop_on_signals, uninterrupted
 from hpe_jax.io.video import timed_frames
@@ -34,6 +35,17 @@ def test_gzip_and_standard_output(tmp_path, monkeypatch, capfd):
     assert capfd.readouterr().out == "a,b\n1,2\n3,\n" and not Path("-").exists()
     assert gzip.decompress(Path("a.csv.gz").read_bytes()) == b"a,b\n1,2\n3,\n"
     assert gzip.decompress(Path("a.jsonl.GZ").read_bytes()).endswith(b'{"a": 3, "b": null}\n')
+
+
+def test_any_other_output_is_compressed_or_piped_or_refused(tmp_path):
+    write_atomically(tmp_path / "a.onnx.gz", b"graph")
+    assert gzip.decompress((tmp_path / "a.onnx.gz").read_bytes()) == b"graph"
+    os.mkfifo(pipe := tmp_path / "pipe")
+    with os.fdopen(os.open(pipe, os.O_RDONLY | os.O_NONBLOCK), "rb") as reader:
+        write_atomically(pipe, b"graph")
+        assert reader.read() == b"graph"
+    with pytest.raises(ValueError, match="only a table can go to standard output"):
+        check_outputs([Path("-")])
 
 
 @pytest.mark.parametrize("name", ["a.csv", "a.csv.gz"])

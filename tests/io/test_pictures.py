@@ -51,6 +51,14 @@ def test_a_stuck_pixel_a_sign_and_double_precision_keep_the_picture(tmp_path):
         assert gap(as_picture(tmp_path / "a.tif"), np.dstack([grey] * 3)) < 1.5
 
 
+def test_an_overshoot_and_a_white_below_255_keep_the_brightness(tmp_path):
+    grey = PLAIN[..., 0]
+    cv2.imwrite(str(tmp_path / "a.png"), (grey * 4.04).astype("u2"))
+    (tmp_path / "a.pgm").write_bytes(b"P5 48 32 63\n" + (grey // 4).tobytes())
+    for name in ("a.png", "a.pgm"):
+        assert gap(as_picture(tmp_path / name), np.dstack([grey] * 3)) < 2
+
+
 def test_a_grey_heic_of_ten_bits(tmp_path):
     Image.fromarray(PLAIN[..., 0] * np.uint16(257)).save(tmp_path / "a.heic")
     assert gap(as_picture(tmp_path / "a.heic"), PLAIN[..., [0, 0, 0]]) < 3

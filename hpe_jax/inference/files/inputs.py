@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from hpe_jax.io.kinds import is_named_like_video, is_picture, is_stream, stream_name
-from hpe_jax.io.pictures import count_pages
+from hpe_jax.io.pictures import count_pages, is_untimed_gif
 from hpe_jax.io.progress import note
 from hpe_jax.io.tree import Tree
 
@@ -56,7 +56,7 @@ def label_of(source: Input) -> str:
 
 
 def _kind(path: Path, in_folder: bool) -> Kind:
-    if is_picture(path):
+    if is_picture(path) or (path.suffix.lower() == ".gif" and is_untimed_gif(path)):
         return "picture"
     # A look into a pipe would take its first bytes.
     if is_named_like_video(path) or not path.is_file():

@@ -11,7 +11,7 @@ from hpe_jax.geometry.camera import Lens
 from hpe_jax.inference.drawing.overlay import Style
 from hpe_jax.inference.files.inputs import Kind
 from hpe_jax.inference.tables.motion import Motion
-from hpe_jax.io.pose_rows import STANDARD_OUTPUT
+from hpe_jax.io.atomic import check_not_standard_output
 from hpe_jax.io.span import Span
 from hpe_jax.weights.folder import DEFAULT_DETECTOR
 
@@ -99,8 +99,8 @@ class Options:
 def check_flags(kinds: set[Kind], options: Options) -> None:
     """A flag that would have no effect is a mistake."""
     Lens(options.fov, options.intrinsics)
-    if STANDARD_OUTPUT in (options.draw, options.plot):
-        raise ValueError("--draw and --plot write files; only a table can go to standard output")
+    check_not_standard_output(options.draw)
+    check_not_standard_output(options.plot)
     if options.plot and "video" not in kinds:
         raise ValueError("--plot needs a video or a camera")
     if options.plot_file and options.plot_file.suffix.lower() not in _PLOTS:
