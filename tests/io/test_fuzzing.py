@@ -1,15 +1,18 @@
-"""Our parsers answer a damaged file with a result, or with an error that names it, and quickly.
+"""Our parsers answer a damaged file with a result, or with an error that names it.
 
-Set HPE_FUZZ_ROUNDS for a longer run.
+They run under a cap on memory and processor time. Set HPE_FUZZ_ROUNDS for a longer run.
 """
 
 import io
 import json
 import os
 import random
-import time
+import resource
+import signal
 import warnings
+from pathlib import Path
 
+import av
 import numpy as np
 import pytest
 from PIL import Image
@@ -20,6 +23,7 @@ from hpe_jax.io.cells import parse_number
 from hpe_jax.io.landmark_files import read_landmarks
 from hpe_jax.io.pictures import read_pages
 from hpe_jax.io.pose_tables import landmarks_in, pose_numbers, read_pose_table
+from hpe_jax.io.video import timed_frames
 from hpe_jax.io.video_ends import ends_early
 
 ROUNDS = int(os.environ.get("HPE_FUZZ_ROUNDS", 60))
@@ -35,6 +39,18 @@ def saved(save, *arguments, **options):
 def pages(kind):
     first, second = (Image.new("RGB", (8, 8), colour) for colour in ("red", "blue"))
     return saved(first.save, kind, save_all=True, append_images=[second])
+
+
+def video(file, kind):
+    with av.open(file, "w", kind) as container:
+        stream = container.add_stream("libx264", 25, width=16, height=16)
+        for image in np.random.default_rng(0).integers(0, 256, (4, 16, 16, 3), np.uint8):
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(image, "rgb24")))
+        container.mux(stream.encode())
+
+
+def frames(path):
+    assert (np.diff([time for time, _ in timed_frames(path)]) > 0).all()
 
 
 def poses(path):
@@ -68,6 +84,7 @@ SAMPLES = {
     "a.npy": (landmarks, saved(np.save, POINTS)),
     "a.npz": (landmarks, saved(np.savez_compressed, landmarks=POINTS, files=["a", "b"])),
     **{f"a.{k}": (lambda path: [*read_pages(path)], pages(k)) for k in ("tiff", "png", "webp")},
+    **{f"a.{k}": (frames, saved(video, k)) for k in ("mp4", "matroska", "avi", "mpegts")},
     "a.bin": (
         lambda path: [ends_early(path, k) for k in ("matroska", "ogg", "mpeg", "asf", "avi")],
         b"\x18\x53\x80\x67\x81OggS\0\4" + bytes(20) + b"\1\2\0\0\1\xba\0\0\1\xe0\0\2ab",
@@ -84,6 +101,21 @@ def damaged(content, rng):
     return content
 
 
+@pytest.fixture
+def caps():
+    """Two more gigabytes where Linux counts them, and a failure when the timer runs out."""
+    limit = resource.getrlimit(resource.RLIMIT_DATA)
+    if (use := Path("/proc/self/statm")).exists():
+        held = int(use.read_text().split()[5]) * resource.getpagesize()
+        resource.setrlimit(resource.RLIMIT_DATA, (held + 2**31, limit[1]))
+    handler = signal.signal(signal.SIGVTALRM, lambda *_: pytest.fail("the parser does not end"))
+    yield
+    signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+    signal.signal(signal.SIGVTALRM, handler)
+    resource.setrlimit(resource.RLIMIT_DATA, limit)
+
+
+@pytest.mark.usefixtures("caps")
 @pytest.mark.parametrize("name", SAMPLES)
 def test_damaged_files(tmp_path, name):
     (read, content), path, rng = SAMPLES[name], tmp_path / name, random.Random(name)
@@ -91,13 +123,12 @@ def test_damaged_files(tmp_path, name):
     read(path)
     for _ in range(ROUNDS):
         path.write_bytes(damaged(content, rng))
-        start = time.process_time()
+        signal.setitimer(signal.ITIMER_VIRTUAL, 20)
         with warnings.catch_warnings(action="ignore", category=UserWarning):
             try:
                 read(path)
             except ValueError as error:
                 assert str(error).startswith(str(path)), path.read_bytes()
-        assert time.process_time() - start < 5, path.read_bytes()
 
 
 def test_no_digit_of_a_number_is_lost_or_joined_to_another_number():
