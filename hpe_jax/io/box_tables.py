@@ -22,8 +22,7 @@ _PART = re.compile(
 _FORMS = ("x0 y0 x1 y1", "x1 y1 x2 y2", "x0 y0 w h", "x1 y1 w h", "cx cy w h", "x y w h")
 _BOX = r"(b?box(es)?|bb|rect(angle)?|roi|(face|head|bounding)box)"
 _OF_A_HEAD = re.compile(f"(_|face|head|bounding|px|norm|pos|{_BOX})*")
-# By themselves these are a position, or a picture's size.
-_NO_BOX = ({"x", "y"}, {"w", "h"})
+_LIKE_BOX = f"(.*_)?{_BOX}([_0-9].*)?|face_locations?|facial_area|[rcuv]_?(min|max|0)"
 
 
 def boxes_in(table: Table, *, fractions: bool = False) -> np.ndarray:
@@ -40,7 +39,7 @@ def boxes_in(table: Table, *, fractions: bool = False) -> np.ndarray:
     boxes = np.hstack([start, start + values[:, 2:]]) if form.endswith("h") else values
     table.refuse(is_given & ~is_proper(boxes), "the box is empty; expected x0 < x1 and y0 < y1")
     if not (fractions and form.startswith("c") and (values[is_given] <= 1).all()):
-        is_tiny = (size_of(boxes) <= 1).all(-1) | (size_of(boxes) < 1).any(-1) | (boxes < 2).all(-1)
+        is_tiny = (size_of(boxes) < 4).all(-1) | (size_of(boxes) < 1).any(-1) | (boxes < 2).all(-1)
         table.refuse(is_tiny, "the box is too small; give it in pixels")
     return boxes
 
@@ -68,11 +67,10 @@ def box_columns(table: Table) -> tuple[str, list[str]]:
     boxes += [(_FORMS[0 if name.endswith("xyxy") else -1], [name]) for name in lists]
     if len(boxes) == 1 and all(len({*f.values()} - {*boxes[0][1]}) < 4 for f in families.values()):
         return boxes[0]
-    is_harmless = any(all(set(family) <= parts for family in ours) for parts in _NO_BOX)
-    doubted = [f for f in families.values() if len(f) > 3 or (f in ours and not is_harmless)]
-    if suspects := table.named(f"(.*_)?{_BOX}([_0-9].*)?") + [
-        n for f in doubted for n in f.values()
-    ]:
+    # By themselves, a width and a height are the picture's.
+    doubted = [f for f in families.values() if len(f) > 3 or (f in ours and {*f} - {"w", "h"})]
+    suspects = table.named(_LIKE_BOX) + [*"ltrb"] * ({*"ltrb"} <= {*table.header})
+    if suspects := suspects + [name for family in doubted for name in family.values()]:
         raise ValueError(
             f"{table.path}: {', '.join(table.named('|'.join(suspects)))} look like a box, and are "
             "not exactly one; give one box as x0, y0, x1, y1 or x, y, w, h or cx, cy, w, h, "

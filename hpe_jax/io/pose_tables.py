@@ -61,7 +61,8 @@ def pose_numbers(table: Table) -> np.ndarray:
     table.refuse((abs(values) > 3600).any(-1), "an angle is over ten turns; check its decimals")
     table.refuse((abs(values) > 360).all(-1), "is no pose; leave a missing one empty")
     given = values[np.isfinite(values[:, 0])]
-    is_small = ((abs(given) < 3.15).all(0) | (abs(given - 3.14) < 3.15).all(0)).all()
+    # A few labels, as in AFLW2000, go past a whole turn.
+    is_small = (abs(given) < 6.3).all(-1).sum() > 0.9 * len(given)
     if is_small and (given % 1).any() and not re.search("deg|rad", str(table.named(_LIKE_ANGLE))):
         raise ValueError(
             f"{table.path}: the angles look like radians; name the columns yaw_rad, pitch_rad, "
@@ -81,7 +82,9 @@ def _once_each(table: Table, patterns: list[str], alike: str) -> list[str]:
 
 def _in_degrees(table: Table) -> np.ndarray:
     names = _once_each(table, _ANGLES, _LIKE_ANGLE)
-    return table.together(names) * [180 / np.pi if "rad" in name else 1 for name in names]
+    if len({"rad" in name for name in names}) > 1:
+        raise ValueError(f"{table.path}: {', '.join(names)} must be in one unit, and named for it")
+    return table.together(names) * (180 / np.pi if "rad" in names[0] else 1)
 
 
 def landmark_columns(header: list[str]) -> np.ndarray:
