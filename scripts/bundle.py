@@ -1,4 +1,4 @@
-"""Copy a run's model into the package, with large tensors at half precision.
+"""Copy a run's model into the package, with large tensors at half precision, and its graph.
 
     python scripts/bundle.py RUN NAME [TERMS ...]
 
@@ -7,10 +7,11 @@ Each of TERMS replaces, in order, the terms of a source that the run knows only 
 
 import sys
 
+import graphs
 import numpy as np
 
 from hpe_jax.weights import load_model, save_model
-from hpe_jax.weights.folder import BUNDLED
+from hpe_jax.weights.names import BUNDLED
 
 _LARGE = 4096
 
@@ -30,6 +31,7 @@ def main(run: str, name: str, *terms: str) -> None:
         for key, tensor in model.tensors.items()
     }
     save_model(model, BUNDLED / name)
+    graphs.main()
 
 
 if __name__ == "__main__":

@@ -29,7 +29,7 @@ def apart(a: np.ndarray, b: np.ndarray) -> np.ndarray:
 
 
 def on_faces(name: str, estimator: Estimator, faces: Dataset) -> None:
-    model, (pictures, boxes), true = estimator.model, faces.stored(), faces["rotation"]
+    model, (pictures, boxes), true = estimator.predictor, faces.stored(), faces["rotation"]
     heads = read_boxes(model, pictures, boxes)
     errors, is_sure = apart(heads.rotation, true), heads.error_deg < np.median(heads.error_deg)
     print(f"error {errors.mean():.2f}°, expected {heads.error_deg.mean():.2f}°")

@@ -3,7 +3,6 @@
 import re
 import shlex
 import shutil
-from importlib.util import find_spec
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -43,15 +42,14 @@ def users_files(tmp_path, monkeypatch):
     ],
 )
 def test_examples_run(page, users_files):
-    text, ran = (ROOT / page).read_text(), 0
-    if "onnxruntime" in text and not find_spec("jax2onnx"):
-        pytest.skip("needs the export extra")
+    # The export's tests run that section.
+    text, ran = re.sub(r"\n## ONNX\n.*", "", (ROOT / page).read_text(), flags=re.DOTALL), 0
     for language, code in re.findall(r"```(python|sh)\n(.*?)```", text, re.DOTALL):
         if language == "python":
             exec(code, users_files)
             ran += 1
         # The other commands need a dataset, a camera or hours.
-        for line in re.findall(r"^hpe ((?:predict photo|export).*)", code, re.MULTILINE):
+        for line in re.findall(r"^hpe (predict photo.*)", code, re.MULTILINE):
             assert main(shlex.split(line, comments=True)) == 0
     assert ran
 

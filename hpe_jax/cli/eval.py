@@ -17,7 +17,7 @@ from hpe_jax.evaluation.selection import Selection
 from hpe_jax.io.cells import parse_number
 from hpe_jax.io.progress import note
 from hpe_jax.io.urls import spelt
-from hpe_jax.weights.folder import DEFAULT_DETECTOR
+from hpe_jax.weights.names import DEFAULT_DETECTOR
 
 _ABOVE_LIMIT = 3
 _WORST_DEG = 180

@@ -14,7 +14,7 @@ from hpe_jax.io.working_copy import output
 
 @dataclass(frozen=True)
 class Flags:
-    """Write a pose model as ONNX, with a dynamic batch, after checking it against JAX."""
+    """Write a model or a detector as ONNX, with a dynamic batch, after checking it against JAX."""
 
     model: Annotated[str, tyro.conf.Positional, tyro.conf.arg(metavar="MODEL")]
     """A bundled name, or a model or run folder."""
@@ -23,12 +23,12 @@ class Flags:
     network: str | None = None
     """MODULE:FACTORY, which makes your own Flax module, if the model is one."""
     int8: bool = False
-    """Compute the convolutions in 8 bits: smaller, and faster on a CPU."""
+    """Compute the backbone in 8 bits: smaller, and faster on a CPU."""
 
 
 def main(arguments: Sequence[str]) -> int:
     flags = parse(Flags, "export", arguments)
     with output(flags.out) as out:
-        gap = export_onnx(flags.model, out, own_network(flags.network), int8=flags.int8)
-    print(f"{flags.out}: its poses are {gap:.4f}° from JAX's on average")
+        gap, unit = export_onnx(flags.model, out, own_network(flags.network), int8=flags.int8)
+    print(f"{flags.out}: its results are {gap:.4f}{unit} from JAX's on average")
     return 0

@@ -3,14 +3,18 @@
 import pkgutil
 import sys
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from flax import nnx
+if TYPE_CHECKING:
+    from flax import nnx
 
 
-def own_network(name: str | None) -> nnx.Module | None:
+def own_network(name: str | None) -> "nnx.Module | None":
     """What the factory returns. Its module may be in the current folder."""
     if name is None:
         return None
+    from flax import nnx
+
     if str(Path.cwd()) not in sys.path:
         sys.path.append(str(Path.cwd()))
     try:

@@ -9,10 +9,11 @@ import tyro
 
 from hpe_jax.cli.own_network import own_network
 from hpe_jax.cli.parse import Place, parse
-from hpe_jax.cli.runtime import tune_process
 from hpe_jax.inference.files.options import Options
 from hpe_jax.inference.files.predict import predict_files
 from hpe_jax.io.working_copy import output
+from hpe_jax.weights.names import DEFAULT_MODEL
+from hpe_jax.weights.opening import runs_in_onnx
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,10 @@ def main(arguments: Sequence[str]) -> int:
         raise ValueError("--network needs --model, the folder that holds its weights")
     # JAX would take three quarters of a GPU's memory at once.
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
-    tune_process()
+    if not all(map(runs_in_onnx, (flags.options.model or DEFAULT_MODEL, flags.options.detector))):
+        from hpe_jax.cli.runtime import tune_process
+
+        tune_process()
     with output(flags.out) as out:
         failed = predict_files(flags.inputs, out, flags.options, own_network(flags.network))
     return 1 if failed else 0

@@ -20,7 +20,8 @@ from hpe_jax.inference.posing.refinement import read_boxes
 from hpe_jax.io.cache import cached_array, readable
 from hpe_jax.io.landmark_files import read_landmarks
 from hpe_jax.io.urls import is_folder
-from hpe_jax.weights.folder import find_model, is_bundled, load_model
+from hpe_jax.weights.folder import find_model, load_model
+from hpe_jax.weights.names import is_bundled
 
 OWN = "dataset"
 _LANDMARKER = "facemesh:"

@@ -29,7 +29,7 @@ from hpe_jax.io.file_names import printable
 from hpe_jax.io.tables import Table
 from hpe_jax.io.urls import Name, as_path
 from hpe_jax.io.working_copy import WorkingCopy
-from hpe_jax.weights.folder import DEFAULT_DETECTOR
+from hpe_jax.weights.names import DEFAULT_DETECTOR
 
 # What a file of that name holds if it is an earlier result, which may be replaced.
 _SIGNATURES = {

@@ -25,7 +25,8 @@ from hpe_jax.io.tables import Table
 from hpe_jax.io.urls import as_path, is_file, is_folder
 from hpe_jax.kinds.own_network import OwnNetwork
 from hpe_jax.weights import Model, ModelConfig, PictureInput, load_model
-from hpe_jax.weights.folder import RUN_LOG, is_bundled, load_config
+from hpe_jax.weights.folder import RUN_LOG, load_config
+from hpe_jax.weights.names import is_bundled
 
 Scorable = str | os.PathLike[str] | Model | Estimator | nnx.Module
 Frame = Literal["camera", "ray"]

@@ -11,6 +11,8 @@ HEAD_SIDE = 2.8
 """The box's side, in the reference head's units."""
 HEAD_METRES = 0.25
 """The same for an average adult."""
+SMALLEST, LARGEST = 12, 48
+"""The sides in pixels of the heads that the detector finds. Larger ones are in smaller copies."""
 LEAN_DEG = 15
 """A crop is turned until the head leans no more than this in it."""
 # The middle of a close crop, from the head's centre.

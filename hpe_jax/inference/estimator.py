@@ -6,10 +6,9 @@ from dataclasses import replace
 from functools import cached_property, partial
 from itertools import repeat
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from flax import nnx
 
 from hpe_jax.geometry.boxes import box_of, is_proper, is_within
 from hpe_jax.geometry.camera import Lens
@@ -25,33 +24,38 @@ from hpe_jax.inference.posing.detection import (
 from hpe_jax.inference.posing.from_landmarks import read_clouds, read_points
 from hpe_jax.inference.posing.refinement import Predictions, crops_round, read_boxes, refine
 from hpe_jax.inference.results import Frame, Head, Poses, heads_of
-from hpe_jax.inference.tracking.tracker import Tracker
 from hpe_jax.io.ahead import PICTURE_THREADS, work_ahead
 from hpe_jax.io.pictures import as_picture, read_reduced
-from hpe_jax.weights import Model, load_model
-from hpe_jax.weights.folder import DEFAULT_DETECTOR, DEFAULT_MODEL
-from hpe_jax.weights.tensors import Tensors
+from hpe_jax.weights.names import DEFAULT_DETECTOR, DEFAULT_MODEL
+from hpe_jax.weights.opening import open_model
+from hpe_jax.weights.predictor import Predictor
+
+if TYPE_CHECKING:
+    from flax import nnx
+
+    from hpe_jax.weights import Model
 
 PathLike = str | os.PathLike[str]
 
 
 def load(
     model: PathLike = DEFAULT_MODEL,
-    network: nnx.Module | None = None,
+    network: "nnx.Module | None" = None,
     *,
     detector: PathLike | OwnDetector = DEFAULT_DETECTOR,
     detect_size: int | None = None,
 ) -> "Estimator":
-    """A bundled model by name, or a model or run folder.
+    """A bundled model by name, a model or run folder, or an `.onnx` file of `hpe export`.
 
     Args:
         model: The model that gives the poses.
         network: An instance of your own architecture, if the model is one.
-        detector: A trained detector, or any function from an RGB array to `(x0, y0, x1, y1)` boxes.
+        detector: A trained or exported detector, or any function from an RGB array to
+            `(x0, y0, x1, y1)` boxes.
         detect_size: The long side at which pictures are searched. Heads from 12 px there are found.
             By default it is 384, and up to three times that for a large photo.
     """
-    return Estimator(load_model(model, network), detector, detect_size)
+    return Estimator(open_model(model, network), detector, detect_size)
 
 
 class Estimator:
@@ -62,25 +66,30 @@ class Estimator:
 
     def __init__(
         self,
-        model: Model,
+        model: Predictor,
         detector: PathLike | OwnDetector = DEFAULT_DETECTOR,
         detect_size: int | None = None,
     ) -> None:
-        if not model.kind.gives_poses:
+        if not model.usage.gives_poses:
             raise ValueError("this model is a detector and gives no poses: pass it as the detector")
         if detect_size is not None and not 96 <= detect_size <= 4096:
             raise ValueError(f"expected a detect size from 96 to 4096, got {detect_size}")
-        self.model, self._given_detector, self._detect_size = model, detector, detect_size
+        self.predictor, self._given_detector, self._detect_size = model, detector, detect_size
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.model, self._given_detector, self._detect_size)
+        return type(self), (self.predictor, self._given_detector, self._detect_size)
+
+    @cached_property
+    def model(self) -> "Model":
+        """The model in JAX, with its config, its Flax module and its weights."""
+        return self.predictor.in_jax()
 
     @property
-    def params(self) -> Tensors:
+    def params(self) -> dict[str, Any]:
         """The model's weights, for `apply`."""
         return self.model.params
 
-    def apply(self, params: Tensors, inputs: Any) -> Any:
+    def apply(self, params: dict[str, Any], inputs: Any) -> Any:
         """The model as a pure function: see `Model.apply`."""
         return self.model.apply(params, inputs)
 
@@ -104,8 +113,8 @@ class Estimator:
             raise ValueError("a box lies wholly outside the picture")
         if not len(boxes):
             return []
-        if self.model.kind.locates:
-            found = read_boxes(self.model, [pixels] * len(boxes), boxes)
+        if self.predictor.usage.locates:
+            found = read_boxes(self.predictor, [pixels] * len(boxes), boxes)
         elif self.relocates:
             found = self._posed(read_boxes(self.locator, [pixels] * len(boxes), boxes), pixels)
         else:
@@ -137,9 +146,11 @@ class Estimator:
 
         `video` is a file, a camera's number, or your own pairs of a time in seconds and a picture.
         """
+        from hpe_jax.inference.tracking.tracker import Tracker
         from hpe_jax.io.video import timed_frames
 
-        lens, tracker = Lens(fov, intrinsics), Tracker(self.locator, self.detector)
+        locator: Any = self.locator
+        lens, tracker = Lens(fov, intrinsics), Tracker(locator, self.detector)
         frames = timed_frames(video) if isinstance(video, str | os.PathLike | int) else video
         for number, (time, image) in enumerate(frames):
             pixels = as_picture(image)
@@ -163,39 +174,35 @@ class Estimator:
         height, and need `image_size=(width, height)`. GADS-Hybrid needs the `image` as well.
         Faces that look mirrored, upside down or squeezed are refused, unless `check_axes` is off.
         """
-        config = self.model.config
-        if config.landmarks is None:
+        usage = self.predictor.usage
+        if usage.landmarks is None:
             raise ValueError("this model reads pictures; for landmarks, load gads-68 or gads-mesh")
-        if (config.picture is None) != (image is None):
+        if (usage.image_size is None) != (image is None):
             raise ValueError(f"this model needs {'image= too' if image is None else 'no image'}")
         picture = None if image is None else as_picture(image)
-        return read_points(self.model, points, image_size, picture, check_axes)
+        return read_points(self.predictor, points, image_size, picture, check_axes)
 
     @property
     def relocates(self) -> bool:
         """Whether heads are located even where boxes are given."""
-        return bool(self.model.kind.locates or self.model.config.landmarks)
+        return bool(self.predictor.usage.locates or self.predictor.usage.landmarks)
 
     @cached_property
-    def locator(self) -> Model:
+    def locator(self) -> Predictor:
         """The model that finds each head's centre, size and landmarks."""
-        config = self.model.config
-        if config.landmarks and config.landmarks.layout.count != 68:
+        usage = self.predictor.usage
+        if usage.landmarks and usage.landmarks.layout.count != 68:
             raise ValueError(
-                f"this model reads {config.landmarks.layout.count} landmarks, and the built-in "
+                f"this model reads {usage.landmarks.layout.count} landmarks, and the built-in "
                 "landmarker gives 68: give it your own landmarks"
             )
-        return (
-            self.model
-            if self.model.kind.locates and config.network.finds_heads
-            else load_model(DEFAULT_MODEL)
-        )
+        return self.predictor if usage.locates and usage.finds_heads else open_model(DEFAULT_MODEL)
 
     @cached_property
     def detector(self) -> Detector | OwnDetector:
         if callable(given := self._given_detector):
             return lambda picture: _as_boxes(given(picture))
-        if (model := load_model(given)).kind.gives_poses:
+        if (model := open_model(given)).usage.gives_poses:
             raise ValueError(f"{given}: is not a detector; recipe head-detector trains one")
         return Detector(model, self._detect_size or DETECT_SIZE)
 
@@ -206,7 +213,7 @@ class Estimator:
 
     def _searched(self, image: Any) -> tuple[np.ndarray, int]:
         """The picture and how many times it was reduced, which makes decoding much quicker."""
-        is_ours = self.model is self.locator and isinstance(self.detector, Detector)
+        is_ours = self.predictor is self.locator and isinstance(self.detector, Detector)
         if not (is_ours and isinstance(image, str | os.PathLike)):
             return as_picture(image), 1
         # The smallest head that the detector finds then has 20 px or more.
@@ -216,19 +223,19 @@ class Estimator:
 
     def _posed(self, found: Predictions, pixels: np.ndarray) -> Predictions:
         """The located heads with this model's poses."""
-        if self.model is self.locator or not len(found.box):
+        if self.predictor is self.locator or not len(found.box):
             return found
-        if self.model.kind.locates:
-            crops = crops_round(self.model, found.box, found.rotation)
-            return refine(self.model, [pixels] * len(crops), crops)._replace(score=found.score)
-        if self.model.config.landmarks:
-            poses = read_clouds(self.model, found.landmarks, pixels).rotation
+        if self.predictor.usage.locates:
+            crops = crops_round(self.predictor, found.box, found.rotation)
+            return refine(self.predictor, [pixels] * len(crops), crops)._replace(score=found.score)
+        if self.predictor.usage.landmarks:
+            poses = read_clouds(self.predictor, found.landmarks, pixels).rotation
         else:
             poses = self._rotations(pixels, box_of(found.landmarks))
         return found._replace(rotation=poses, error_deg=found.error_deg * np.nan)
 
     def _rotations(self, pixels: np.ndarray, boxes: np.ndarray) -> np.ndarray:
-        model = self.model
+        model = self.predictor
         return in_batches(
             lambda rows: model.rotations({"images": model.crops(pixels, boxes[rows])}),
             len(boxes),

@@ -2,14 +2,12 @@
 
 from dataclasses import dataclass
 
-import jax
 import numpy as np
 
-from hpe_jax import rotations
+from hpe_jax.geometry.angles import angles_and_quaternions
 from hpe_jax.geometry.boxes import centre_of, size_of
 from hpe_jax.geometry.camera import ray_rotation
 from hpe_jax.geometry.head_box import HEAD_METRES
-from hpe_jax.inference.posing.batching import in_batches
 from hpe_jax.inference.posing.refinement import Predictions
 
 
@@ -85,7 +83,7 @@ def heads_of(
         positions = list(
             sights * (camera[0, 0] * HEAD_METRES / size_of(found.box).max(-1))[:, None]
         )
-    angles, wxyz = in_batches(lambda rows: other_forms(matrices[rows]), count, (16,))
+    angles, wxyz = angles_and_quaternions(matrices)
     return [
         Head(
             matrices[i],
@@ -102,11 +100,3 @@ def heads_of(
         )
         for i, (yaw, pitch, roll) in enumerate(angles.tolist())
     ]
-
-
-@jax.jit
-def other_forms(matrices: jax.Array) -> tuple[jax.Array, jax.Array]:
-    """Angles and quaternions."""
-    return rotations.matrix_to_euler(matrices, "yaw_first"), rotations.matrix_to_quaternion(
-        matrices
-    )

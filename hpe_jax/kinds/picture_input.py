@@ -9,6 +9,7 @@ from jax import Array
 from msgspec import Meta
 
 from hpe_jax.geometry.crop import PUBLISHED_CROP, CropRule, published_training_squares
+from hpe_jax.geometry.exposure import exposure_gain
 from hpe_jax.io.settings import Amount, Positive
 
 _ORDINARY_LEVEL = 140.0
@@ -57,19 +58,14 @@ class PictureInput:
         """(batch, height, width, 3) uint8 crops as the network takes them."""
         mean, std = (
             # Whole rows, because ONNX Runtime is slow to repeat three numbers.
-            np.broadcast_to(255 * np.array(values, np.float32), (1, 1, images.shape[2], 3))
+            jnp.broadcast_to(255 * np.array(values, np.float32), (1, 1, images.shape[2], 3))
             for values in (self.pixel_mean, self.pixel_std)
         )
-        return ((brightened(images) if self.brighten else images.astype(jnp.float32)) - mean) / std
+        pixels = images.astype(jnp.float32)
+        if self.brighten:
+            pixels *= exposure_gain(pixels, _ORDINARY_LEVEL)
+        return (pixels - mean) / std
 
     def metadata(self) -> dict[str, Any]:
         rule = {f"crop_{key}": value for key, value in asdict(self.crop_rule).items()}
         return {"image_size": self.image_size} | rule
-
-
-def brightened(images: Array, least: float = _ORDINARY_LEVEL) -> Array:
-    """(batch, height, width, 3) pictures in 0–255, the darker ones raised to the `least` level."""
-    pixels = images.astype(jnp.float32)
-    # The fourth power follows the bright parts, so that black borders count for little.
-    level = jnp.square(jnp.square(pixels)).mean((1, 2, 3), keepdims=True) ** 0.25
-    return pixels * (least / jnp.clip(level, least / 32, least))

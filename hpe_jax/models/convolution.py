@@ -31,6 +31,8 @@ class Conv(nnx.Module):
 
     def __call__(self, x: Array) -> Array:
         x, kernel = x.astype(self.dtype), self.kernel[...].astype(self.dtype)
+        if _is_exported(x):
+            return convolve(x, kernel, self.stride)
         if _is_for_xla_cpu(x) and self.groups == x.shape[3] == kernel.shape[3]:
             return convolve_depthwise(x, kernel, self.stride)
         is_tiny = self.groups == 1 and len(kernel) == 3 and max(x.shape[1:3]) <= 3 * self.stride
@@ -92,9 +94,13 @@ def blur(x: Array, stride: int) -> Array:
     return form(x, jnp.asarray(kernel, x.dtype), stride)
 
 
-def _is_for_xla_cpu(x: Array) -> bool:
+def _is_exported(x: Array) -> bool:
     # An export has a symbolic batch, and other runtimes are quick at the plain form.
-    return jax.default_backend() == "cpu" and not jax.export.is_symbolic_dim(x.shape[0])
+    return jax.export.is_symbolic_dim(x.shape[0])
+
+
+def _is_for_xla_cpu(x: Array) -> bool:
+    return jax.default_backend() == "cpu" and not _is_exported(x)
 
 
 def _taps(x: Array, size: int, stride: int) -> list[Array]:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
@@ -10,13 +10,12 @@ from flax import nnx
 from flax.typing import Dtype
 from jaxtyping import Array, Float
 
+from hpe_jax.geometry.head_box import LARGEST, SMALLEST
 from hpe_jax.io.settings import Count
 from hpe_jax.models.backbones.resnet import BasicBlock
 from hpe_jax.models.convolution import Conv, batch_norm
 
 STRIDE = 8
-SMALLEST, LARGEST = 12, 48
-"""The sides of the heads that it finds, in pixels. Larger ones are found in smaller copies."""
 
 
 @dataclass(frozen=True)
@@ -64,11 +63,17 @@ class HeadDetector(nnx.Module):
         fine = self.fine(nnx.relu(self.stem_norm(self.stem(images))))
         both = nnx.relu(fine + self.coarse(fine).repeat(2, 1).repeat(2, 2))
         out = self.head(nnx.relu(self.mix_norm(self.mix(both))).astype(jnp.float32))
-        centre = cell_centres(*out.shape[1:3])[None] + STRIDE * out[..., 1:3]
+        centre = _centres(jnp.ones(out.shape[1:3]))[None] + STRIDE * out[..., 1:3]
         return Detections(out[..., 0], centre, (SMALLEST * LARGEST) ** 0.5 * jnp.exp(out[..., 3]))
 
 
 @cache
 def cell_centres(rows: int, columns: int) -> np.ndarray:
     """(rows, columns, 2): the x and y on which each cell's view is centred."""
-    return STRIDE * np.stack(np.meshgrid(np.arange(columns), np.arange(rows)), -1) + np.float32(0.5)
+    return _centres(np.ones((rows, columns), np.float32))
+
+
+def _centres(ones: Any) -> Any:
+    # Counted up, because an export has symbolic sizes, of which jax2onnx cannot make a range.
+    counts = ones.__array_namespace__().stack([ones.cumsum(1), ones.cumsum(0)], axis=-1)
+    return STRIDE * (counts - 1) + 0.5

@@ -11,7 +11,8 @@ def product(
 ) -> Float[Array, "*batch outputs"]:
     """`x @ kernel` with operands of `dtype`, summed in float32."""
     if dtype == jnp.float32:
-        return x @ kernel
+        # The operator would be exported as an Einsum, which ONNX Runtime cannot quantise.
+        return jnp.matmul(x, kernel)
     multiply = rounded_product_for_cpu if jax.default_backend() == "cpu" else rounded_product
     return multiply(x.reshape(-1, len(kernel)), kernel).reshape(*x.shape[:-1], -1)
 

@@ -6,21 +6,47 @@ are finite for finite input, at the singularities too, and second derivatives ar
 they exist. NaN in gives NaN out.
 """
 
-from hpe_jax.rotations.euler import (
-    EULER_ORDERS,
-    Convention,
-    euler_to_matrix,
-    matrix_to_euler,
-    wrap_degrees,
-)
-from hpe_jax.rotations.geodesic import geodesic_distance, slerp
-from hpe_jax.rotations.gram_schmidt import matrix_to_sixd, sixd_to_matrix
-from hpe_jax.rotations.group import apply, compose, inverse
-from hpe_jax.rotations.procrustes import Similarity, align, matrix_to_nined, mean, nined_to_matrix
-from hpe_jax.rotations.quaternion import matrix_to_quaternion, quaternion_to_matrix
-from hpe_jax.rotations.rotvec import matrix_to_rotvec, rotvec_to_matrix
-from hpe_jax.rotations.sampling import sample_uniform
-from hpe_jax.rotations.velocity import angular_velocity
+from typing import TYPE_CHECKING
+
+from hpe_jax.lazy import on_first_use
+
+if TYPE_CHECKING:
+    from hpe_jax.rotations.euler import (
+        EULER_ORDERS,
+        Convention,
+        euler_to_matrix,
+        matrix_to_euler,
+        wrap_degrees,
+    )
+    from hpe_jax.rotations.geodesic import geodesic_distance, slerp
+    from hpe_jax.rotations.gram_schmidt import matrix_to_sixd, sixd_to_matrix
+    from hpe_jax.rotations.group import apply, compose, inverse
+    from hpe_jax.rotations.procrustes import (
+        Similarity,
+        align,
+        matrix_to_nined,
+        mean,
+        nined_to_matrix,
+    )
+    from hpe_jax.rotations.quaternion import matrix_to_quaternion, quaternion_to_matrix
+    from hpe_jax.rotations.rotvec import matrix_to_rotvec, rotvec_to_matrix
+    from hpe_jax.rotations.sampling import sample_uniform
+    from hpe_jax.rotations.velocity import angular_velocity
+else:
+    __getattr__ = on_first_use(
+        __name__,
+        (
+            "euler",
+            "geodesic",
+            "gram_schmidt",
+            "group",
+            "procrustes",
+            "quaternion",
+            "rotvec",
+            "sampling",
+            "velocity",
+        ),
+    )
 
 __all__ = [
     "EULER_ORDERS",

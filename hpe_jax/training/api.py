@@ -31,7 +31,8 @@ from hpe_jax.training.recipes import find_recipe
 from hpe_jax.training.run_folder import ENTRIES, check_shared, claim, first_defaults, locked
 from hpe_jax.training.run_splits import hold_out
 from hpe_jax.weights import Model, ModelConfig, load_model
-from hpe_jax.weights.folder import is_bundled, load_config
+from hpe_jax.weights.folder import load_config
+from hpe_jax.weights.names import is_bundled
 
 PathLike = str | os.PathLike[str]
 

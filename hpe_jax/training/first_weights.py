@@ -10,7 +10,7 @@ from hpe_jax.models.backbones import Backbone
 from hpe_jax.training.optimizer import is_in
 from hpe_jax.training.recipe import Recipe
 from hpe_jax.weights import Model, ModelConfig, load_model, load_pretrained
-from hpe_jax.weights.folder import is_bundled
+from hpe_jax.weights.names import is_bundled
 from hpe_jax.weights.tensors import Tensors, check_match, tensors_of
 
 PathLike = str | os.PathLike[str]

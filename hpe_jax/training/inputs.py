@@ -12,7 +12,7 @@ from hpe_jax.geometry.clouds import LandmarkInput
 from hpe_jax.io.layout_files import find_layout
 from hpe_jax.training.recipe import Recipe
 from hpe_jax.weights import ModelConfig, load_model
-from hpe_jax.weights.folder import DEFAULT_MODEL
+from hpe_jax.weights.names import DEFAULT_MODEL
 
 
 def labelled(split: Split, recipe: Recipe, teacher: str | os.PathLike[str] | None) -> Split:

@@ -21,13 +21,12 @@ from hpe_jax.kinds import KINDS, architecture_of
 from hpe_jax.kinds.picture_input import PictureInput
 from hpe_jax.weights.config import ModelConfig
 from hpe_jax.weights.model import Model
+from hpe_jax.weights.names import BUNDLED, bundled_names, is_bundled
 from hpe_jax.weights.tensors import check_match, read_tensors
 
 FORMAT_VERSION = 2
 RUN_MODEL, RUN_LOG = "model", "metrics.jsonl"
 """The model folder and the log within a run folder."""
-BUNDLED = Path(__file__).with_name("bundled")
-DEFAULT_MODEL, DEFAULT_DETECTOR = "compact360", "head-detector"
 
 
 def save_model(model: Model, folder: str | os.PathLike[str]) -> None:
@@ -79,13 +78,5 @@ def find_model(name: str | os.PathLike[str]) -> Path:
             f"{spelt(path)}: not a model folder, or a run that has not saved a model yet"
         )
     raise FileNotFoundError(
-        f"{spelt(path)}: no such folder, and not one of {', '.join(_bundled_names())}"
+        f"{spelt(path)}: no such folder, and not one of {', '.join(bundled_names())}"
     )
-
-
-def is_bundled(name: object) -> bool:
-    return isinstance(name, str) and name.lower() in _bundled_names()
-
-
-def _bundled_names() -> list[str]:
-    return sorted(config.parent.name for config in BUNDLED.glob("*/config.json"))

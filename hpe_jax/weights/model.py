@@ -1,19 +1,19 @@
 """A network with its weights and its config."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, replace
+from functools import partial
 from typing import Any, Self
 
 import cloudpickle
 import jax
-import numpy as np
 from flax import nnx
 
-from hpe_jax.geometry.crop import crop_transform, warp
 from hpe_jax.io.forks import check_not_forked
 from hpe_jax.kinds.kind import Arrays, Batch
 from hpe_jax.models.outputs import to_matrix
 from hpe_jax.weights.config import ModelConfig
+from hpe_jax.weights.predictor import Predictor, Step, Usage
 from hpe_jax.weights.tensors import Tensors, tensors_of, with_tensors
 
 
@@ -25,24 +25,22 @@ def compiler_options(config: ModelConfig) -> dict[str, str] | None:
     return {"xla_cpu_experimental_ynn_fusion_type": others}
 
 
-Step = Callable[[ModelConfig, Any, Any], Any]
-"""From a config, the Flax module with its weights, and arrays, to arrays."""
-
 # Models of one architecture share its abstract model and all that was compiled for it.
 _SHARED: dict[str, tuple[nnx.Module, dict[Step, Any]]] = {}
 
 
-class Model:
+class Model(Predictor):
     """`abstract` gives the structure, and `tensors` the weights."""
 
     batch_sizes: Sequence[int] = (1, 2, 4, 16)
-    """Any number of crops is read in batches of these sizes, so that few are compiled."""
+    """Few, because each is compiled."""
 
     def __init__(
         self, config: ModelConfig, network: nnx.Module | None, tensors: Tensors | None = None
     ) -> None:
         """Without a `network` it is the config's own, whose `tensors` are by default shapes."""
         self.config, self.kind, self._own = config, config.kind, network
+        self.usage = _usage_of(config)
         self.abstract, self._compiled = _shared(config) if network is None else (network, {})
         self.tensors = tensors_of(self.abstract) if tensors is None else tensors
 
@@ -78,45 +76,29 @@ class Model:
         batch = dict(inputs) if isinstance(inputs, Mapping) else {key: inputs}
         fixed = tensors_of(self.abstract, nnx.Not(nnx.Param))
         tensors = params | jax.lax.stop_gradient({name: params[name] for name in fixed})
-        return poses_of(self.config, _holding(self.abstract, tensors), batch)
+        return prediction_of(self.config, _holding(self.abstract, tensors), batch)["rotation"]
 
     def run(self, step: Step, arrays: Any) -> Any:
         """The result of `step`, which is compiled on first use."""
         check_not_forked()
         if step not in self._compiled:
-            config, abstract = self.config, self.abstract
-            self._compiled[step] = jax.jit(
-                lambda tensors, arrays: step(config, _holding(abstract, tensors), arrays),
-                compiler_options=compiler_options(config),
-            )
+            config, abstract, usage = self.config, self.abstract, self.usage
+
+            def holding(tensors: Tensors, arrays: Any) -> Any:
+                return step(
+                    usage, partial(prediction_of, config, _holding(abstract, tensors)), arrays
+                )
+
+            self._compiled[step] = jax.jit(holding, compiler_options=compiler_options(config))
         return self._compiled[step](self.tensors, arrays)
 
-    @property
-    def image_size(self) -> int:
-        assert self.config.picture
-        return self.config.picture.image_size
+    def in_jax(self) -> Self:
+        return self
 
     @property
     def network(self) -> Any:
         """The Flax module with the model's own weights."""
         return _holding(self.abstract, self.tensors)
-
-    def rotations(self, batch: Batch) -> jax.Array:
-        """(batch, 3, 3) poses, as seen along the viewing ray."""
-        return self.run(poses_of, batch)
-
-    def predict(self, batch: Batch) -> Arrays:
-        """Every output of its kind."""
-        return self.run(prediction_of, batch)
-
-    def crops_from(self, boxes: np.ndarray) -> np.ndarray:
-        """The crop transforms that the model's rule gives these boxes."""
-        assert self.config.picture
-        return crop_transform(*self.config.picture.crop_rule.squares(boxes), self.image_size)
-
-    def crops(self, picture: np.ndarray, boxes: np.ndarray) -> np.ndarray:
-        """The crops themselves."""
-        return np.stack([warp(picture, each, self.image_size) for each in self.crops_from(boxes)])
 
 
 def prediction_of(config: ModelConfig, network: Any, batch: Batch) -> Arrays:
@@ -125,8 +107,11 @@ def prediction_of(config: ModelConfig, network: Any, batch: Batch) -> Arrays:
         return config.kind.predict(network, batch, to_matrix)
 
 
-def poses_of(config: ModelConfig, network: Any, batch: Batch) -> jax.Array:
-    return prediction_of(config, network, batch)["rotation"]
+def _usage_of(config: ModelConfig) -> Usage:
+    kind = config.kind
+    known = asdict(config.network) | kind.metadata() | {"landmarks": config.landmarks}
+    stated: Any = {key: known[key] for key in Usage.__dataclass_fields__ if key in known}
+    return Usage(kind.gives_poses, kind.locates, **stated)
 
 
 def _unpickled(parts: bytes) -> Model:

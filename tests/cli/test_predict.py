@@ -242,17 +242,13 @@ def test_a_pose_that_the_points_contradict_is_pointed_out(photos, monkeypatch, c
 
 
 @pytest.mark.filterwarnings("ignore:.*fork")
-def test_a_forked_worker_is_told_to_spawn():
+def test_a_forked_worker_is_told_to_spawn_for_jax():
     def work():
-        for use in (
-            lambda: estimator(picture),
-            lambda: estimator(picture, [(1, 1, 30, 30)]),
-            hpe_jax.load,
-        ):
+        for use in (lambda: in_jax.from_landmarks(face(pose(0))), lambda: hpe_jax.load("gads-68")):
             with pytest.raises(RuntimeError, match="spawn"):
                 use()
 
-    estimator, picture = hpe_jax.load(), as_picture(SAMPLE)
+    in_jax = hpe_jax.load("gads-68")
     (worker := multiprocessing.get_context("fork").Process(target=work, daemon=True)).start()
     worker.join(30)
     assert worker.exitcode == 0

@@ -9,7 +9,7 @@ from numpy.testing import assert_array_equal
 
 from hpe_jax.models import ResNet
 from hpe_jax.weights import load_model, load_pretrained, save_model
-from hpe_jax.weights.folder import BUNDLED
+from hpe_jax.weights.names import BUNDLED
 from hpe_jax.weights.tensors import tensors_of
 
 

@@ -18,19 +18,20 @@ from hpe_jax.inference.tables.rows import pose_cells
 from hpe_jax.io.landmark_files import Faces, landmark_blocks
 from hpe_jax.io.pose_rows import Row
 from hpe_jax.io.progress import note
-from hpe_jax.weights import Model, load_model
+from hpe_jax.weights.opening import open_model
+from hpe_jax.weights.predictor import Predictor
 
 _DEFAULT_MODELS = {
     count: f"gads-{name}" for name in ("68", "mesh") for count in LAYOUTS[name].points
 }
-_bundled = cache(load_model)
+_bundled = cache(open_model)
 
 
-def pose_rows(path: Path, model: Model | None, options: Options) -> Iterator[list[Row]]:
+def pose_rows(path: Path, model: Predictor | None, options: Options) -> Iterator[list[Row]]:
     """Read a file now, and give its rows later. Without a model, the point count chooses one."""
-    if model and (model.config.picture or not model.config.landmarks):
+    if model and (model.usage.image_size or not model.usage.landmarks):
         raise ValueError(f"{options.model}: reads pictures, and {path} is not one")
-    wanted = model.config.landmarks if model else None
+    wanted = model.usage.landmarks if model else None
     blocks, fits, example, has_points, strays = [], [], None, False, 0
     for faces in landmark_blocks(path, wanted.layout.points if wanted else [*_DEFAULT_MODELS]):
         if not (model or faces.points.shape[1] in _DEFAULT_MODELS):
@@ -44,7 +45,7 @@ def pose_rows(path: Path, model: Model | None, options: Options) -> Iterator[lis
                 "give a table a column time, or an .npz file an array times"
             )
         model = model or _bundled(_DEFAULT_MODELS[faces.points.shape[1]])
-        wanted, size = model.config.landmarks, options.image_size or faces.image_size
+        wanted, size = model.usage.landmarks, options.image_size or faces.image_size
         assert wanted
         with _named(path):
             clouds = _clouds(faces.points, wanted, size)

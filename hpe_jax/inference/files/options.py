@@ -13,7 +13,7 @@ from hpe_jax.inference.files.inputs import Kind
 from hpe_jax.inference.tables.motion import Motion
 from hpe_jax.io.atomic import check_not_standard_output
 from hpe_jax.io.span import Span
-from hpe_jax.weights.folder import DEFAULT_DETECTOR
+from hpe_jax.weights.names import DEFAULT_DETECTOR
 
 _PLOTS = (".png", ".pdf", ".svg")
 
@@ -23,7 +23,7 @@ class Options:
     """What is computed, and what is written beside the rows."""
 
     model: str | None = None
-    """A bundled name or a run folder; by default compact360, or for landmarks a bundled GADS."""
+    """A bundled name, a run folder or an .onnx file; by default compact360, or a bundled GADS."""
     boxes: Path | None = None
     """A table of file, x0, y0, x1, y1, with frame for videos, in place of the detector."""
     start: float = 0.0
@@ -33,7 +33,7 @@ class Options:
     stride: int = 1
     """Take every so many frames."""
     detector: str = DEFAULT_DETECTOR
-    """A run of the recipe head-detector."""
+    """A run of the recipe head-detector, or its .onnx file."""
     detect_size: int | None = None
     """The long side at which pictures are searched. Heads from 12 px there are found."""
     fov: float | None = None

@@ -5,9 +5,9 @@ from contextlib import ExitStack, closing
 from decimal import Decimal
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
-from flax import nnx
 from rich.progress import Progress
 
 from hpe_jax.inference.drawing.overlay import with_heads
@@ -33,12 +33,15 @@ from hpe_jax.io.pictures import count_pages, encode_signed, read_pages
 from hpe_jax.io.pose_rows import COLUMNS, LANDMARKS, POSITION, STANDARD_OUTPUT, Row, RowWriter
 from hpe_jax.io.progress import note, progress_bar
 from hpe_jax.io.signals import uninterrupted
-from hpe_jax.weights import load_model
-from hpe_jax.weights.folder import DEFAULT_MODEL
+from hpe_jax.weights.names import DEFAULT_MODEL
+from hpe_jax.weights.opening import open_model
+
+if TYPE_CHECKING:
+    from flax import nnx
 
 
 def predict_files(
-    names: Sequence[str], out: Path, options: Options, network: nnx.Module | None = None
+    names: Sequence[str], out: Path, options: Options, network: "nnx.Module | None" = None
 ) -> int:
     """Write every input's rows, and return how many inputs could not be read."""
     inputs = expand(names, [folder for folder in (options.draw, options.plot_folder) if folder])
@@ -49,7 +52,7 @@ def predict_files(
     first = COLUMNS + POSITION * options.has_lens
     writer = RowWriter(out, first + options.motion.columns + LANDMARKS * options.landmarks)
     summaries = RowWriter(options.summary, SUMMARY) if options.summary else None
-    model = load_model(options.model, network) if options.model else None
+    model = open_model(options.model, network) if options.model else None
     of_landmarks = {
         source: pose_rows(Path(str(source)), model, options)
         for source, kind in inputs.items()
@@ -62,7 +65,7 @@ def predict_files(
             raise ValueError(f"{options.boxes}: each box for {label_of(source)} needs its frame")
     if seen:
         estimator = Estimator(
-            model or load_model(DEFAULT_MODEL), options.detector, options.detect_size
+            model or open_model(DEFAULT_MODEL), options.detector, options.detect_size
         )
         # A model that cannot do the work is refused before anything is written.
         if estimator.relocates or not options.boxes:

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import jax
 import numpy as np
 
 # Inputs of every length share the compilations of these.
@@ -11,12 +10,22 @@ LANDMARK_BATCHES = (1, 64, 2048)
 
 
 def in_batches(run: Callable[[np.ndarray], Any], count: int, sizes: Sequence[int]) -> Any:
-    """The joined results of `run` on the indices up to `count`, of which the last pads a batch."""
+    """The joined results of `run` on the indices up to `count`, of which the last pads a batch.
+
+    A result is an array, or a dictionary of arrays.
+    """
     parts, start = [], 0
     while start < count:
-        size = max(size for size in sizes if size == sizes[0] or size <= 1.5 * (count - start))
+        left = count - start
+        size = left if left in sizes else max(s for s in sizes if s == sizes[0] or s <= 1.5 * left)
         # Beyond a few calls, padding is cheaper.
-        size = next((s for s in sizes if 8 * size < count - start <= s), size)
+        size = next((s for s in sizes if 8 * size < left <= s), size)
         parts.append(run(np.minimum(np.arange(start, start + size), count - 1)))
         start += size
-    return jax.tree.map(lambda *arrays: np.concatenate([*map(np.asarray, arrays)])[:count], *parts)
+    if isinstance(parts[0], dict):
+        return {key: _joined([part[key] for part in parts], count) for key in parts[0]}
+    return _joined(parts, count)
+
+
+def _joined(arrays: list[Any], count: int) -> np.ndarray:
+    return np.concatenate([*map(np.asarray, arrays)])[:count]

@@ -3,18 +3,16 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import cv2
-import jax
-import jax.numpy as jnp
 import numpy as np
 
 from hpe_jax.geometry.boxes import iou, is_within, non_maximum_suppression, size_of, square_at
+from hpe_jax.geometry.exposure import exposure_gain
+from hpe_jax.geometry.head_box import LARGEST, SMALLEST
 from hpe_jax.inference.posing.refinement import Predictions, crops_round, read_boxes, refine
-from hpe_jax.kinds.picture_input import brightened
-from hpe_jax.models.detector import LARGEST, SMALLEST, HeadDetector
-from hpe_jax.weights import Model, ModelConfig
-from hpe_jax.weights.model import prediction_of
+from hpe_jax.weights.predictor import Predict, Predictor, Usage
 
 MOST_HEADS = 1000
 DETECT_SIZE = 384
@@ -39,7 +37,7 @@ OwnDetector = Callable[[np.ndarray], np.ndarray]
 class Detector:
     """Looks at a picture scaled to a long side of `size`, and at smaller copies of that."""
 
-    model: Model
+    model: Predictor
     size: int = DETECT_SIZE
     least_score: float = _FINDS[0]
 
@@ -65,7 +63,7 @@ def detect_size_for(long_side: int) -> int:
 
 
 def find_heads(
-    model: Model,
+    model: Predictor,
     detector: Detector | OwnDetector,
     picture: np.ndarray,
     known: np.ndarray = _NO_BOXES,
@@ -95,20 +93,18 @@ def find_heads(
     return heads.take(kept)
 
 
-def _finds(
-    config: ModelConfig, network: HeadDetector, copies: Sequence[jax.Array]
-) -> list[jax.Array]:
+def _finds(_: Usage, predict: Predict, copies: Sequence[Any]) -> list[Any]:
     """For each copy, the score, centre and side of every cell."""
     tables = []
     for copy in copies:
-        found = prediction_of(config, network, {"images": brightened(copy[None], _DIM_LEVEL)})
+        found = predict({"images": copy[None]})
         columns = [found["score"][..., None], found["centre"], found["side"][..., None]]
-        tables.append(jnp.concatenate(columns, -1).reshape(-1, 4))
+        tables.append(copy.__array_namespace__().concat(columns, axis=-1).reshape(-1, 4))
     return tables
 
 
 def _pyramid(picture: np.ndarray, size: int) -> list[tuple[np.ndarray, np.ndarray, int]]:
-    """Each copy on black, with its zoom for each edge of a box and the border before it."""
+    """Each copy, on black and lit, with its zoom for each edge of a box and its border."""
     extent, copies = np.array(picture.shape[1::-1]), []
     shares = np.take(_ASPECTS, np.searchsorted(_ASPECTS, extent / extent.max() - 1e-9))
     for level in range(math.ceil(math.log(size / LARGEST, _STEP)) + 1):
@@ -120,6 +116,10 @@ def _pyramid(picture: np.ndarray, size: int) -> list[tuple[np.ndarray, np.ndarra
         columns, rows = (-(-(np.ceil(shares * side - 1e-6) + 2 * border) // 16) * 16).astype(int)
         copy = np.zeros((rows, columns, 3), np.uint8)
         copy[border : border + height, border : border + width] = picture
+        # Every few pixels are enough to tell the exposure by.
+        sample = copy[None, :: side // 64 + 1, :: side // 64 + 1].astype(np.float32)
+        if (gain := exposure_gain(sample, _DIM_LEVEL).item()) > 1:
+            copy = cv2.convertScaleAbs(copy, alpha=gain)
         copies.append((copy, np.tile((width, height) / extent, 2), border))
     return copies
 

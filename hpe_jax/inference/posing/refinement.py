@@ -3,10 +3,9 @@
 from collections.abc import Sequence
 from typing import NamedTuple, Self
 
-import jax
 import numpy as np
+from cv2 import Rodrigues
 
-from hpe_jax import rotations
 from hpe_jax.geometry.boxes import box_of, centre_of, size_of, square_at
 from hpe_jax.geometry.crop import (
     crop_transform,
@@ -16,9 +15,9 @@ from hpe_jax.geometry.crop import (
     warp,
 )
 from hpe_jax.geometry.face68 import MIRROR, reference_head
-from hpe_jax.geometry.head_box import HEAD_SIDE, LEAN_DEG, upright_turn
+from hpe_jax.geometry.head_box import HEAD_SIDE, LEAN_DEG, head_squares, upright_turn
 from hpe_jax.inference.posing.batching import in_batches
-from hpe_jax.weights import Model
+from hpe_jax.weights.predictor import Predictor
 
 # Whether each view of a head is mirrored, and its crop's relative size. Their errors partly cancel.
 _VIEWS = ((True, 1.0), (False, 0.9))
@@ -78,7 +77,9 @@ class Predictions(NamedTuple):
             column[rows] = values
 
 
-def read_crops(model: Model, pictures: Sequence[np.ndarray], transforms: np.ndarray) -> Predictions:
+def read_crops(
+    model: Predictor, pictures: Sequence[np.ndarray], transforms: np.ndarray
+) -> Predictions:
     """One pass over a crop of each picture."""
     size = model.image_size
 
@@ -103,7 +104,7 @@ def read_crops(model: Model, pictures: Sequence[np.ndarray], transforms: np.ndar
 
 
 def crops_round(
-    model: Model,
+    model: Predictor,
     boxes: np.ndarray,
     rotation: np.ndarray | None = None,
     clockwise_deg: float = 0.0,
@@ -111,13 +112,13 @@ def crops_round(
 ) -> np.ndarray:
     """The crops that the model reads best, for heads in these boxes and, if known, poses."""
     angle = np.zeros(len(boxes)) if rotation is None else upright_turn(rotation)
-    centre, side = model.config.network.squares(boxes, rotation)
+    centre, side = head_squares(boxes, rotation, model.usage.head_crop, model.usage.face_crop)
     turn = (-angle if flip else angle) + clockwise_deg
     return crop_transform(centre, side, model.image_size, turn, flip)
 
 
 def refine(
-    model: Model,
+    model: Predictor,
     pictures: Sequence[np.ndarray],
     transforms: np.ndarray,
     *,
@@ -140,7 +141,7 @@ def refine(
             break
         rows, transforms = rows[goes_on], best[goes_on]
         some = [pictures[row] for row in rows.tolist()]
-        if quick or model.config.network.views == 1:
+        if quick or model.usage.views == 1:
             found.put(rows, read_crops(model, some, transforms))
         else:
             heads = heads.take(goes_on)
@@ -148,12 +149,12 @@ def refine(
     return found
 
 
-def read_boxes(model: Model, pictures: Sequence[np.ndarray], boxes: np.ndarray) -> Predictions:
+def read_boxes(model: Predictor, pictures: Sequence[np.ndarray], boxes: np.ndarray) -> Predictions:
     """The head in each picture's box, whether that is round the face or round the whole head."""
     return refine(model, pictures, model.crops_from(boxes))
 
 
-def _mean_of_views(model: Model, pictures: list[np.ndarray], heads: Predictions) -> Predictions:
+def _mean_of_views(model: Predictor, pictures: list[np.ndarray], heads: Predictions) -> Predictions:
     centres, sizes = centre_of(heads.box), size_of(heads.box)
     crops = [
         crops_round(model, square_at(centres, zoom * sizes), heads.rotation, flip=flip)
@@ -167,19 +168,16 @@ def _mean_of_views(model: Model, pictures: list[np.ndarray], heads: Predictions)
 def _blend(a: Predictions, b: Predictions, weight: float = 1.0) -> Predictions:
     """The surer counts for more, and `b` by `weight`. Disagreement adds to the expected error."""
     share = weight * a.error_deg**2 / (weight * a.error_deg**2 + b.error_deg**2)
-    rotation, gap = in_batches(
-        lambda rows: _between(a.rotation[rows], b.rotation[rows], share[rows]), len(share), (16,)
+    turns = np.array(
+        [Rodrigues(turn)[0].ravel() for turn in (a.rotation.mT @ b.rotation).astype(float)]
     )
+    parts = np.array([Rodrigues(turn)[0] for turn in share[:, None] * turns], np.float32)
+    rotation, gap = a.rotation @ parts, np.linalg.norm(turns, axis=1)
     box, landmarks, score, error, features = (
         x + ((y - x).T * share).T for x, y in zip(a[1:], b[1:], strict=True)
     )
     spread = np.degrees(gap) * np.sqrt(share * (1 - share))
     return Predictions(rotation, box, landmarks, score, np.hypot(error, spread), features)
-
-
-@jax.jit
-def _between(a: jax.Array, b: jax.Array, share: jax.Array) -> tuple[jax.Array, jax.Array]:
-    return rotations.slerp(a, b, share), rotations.geodesic_distance(a, b)
 
 
 def misplacement(crops: np.ndarray, best: np.ndarray, size: int) -> np.ndarray:

@@ -6,8 +6,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-import jax
-import jax.numpy as jnp
 import numpy as np
 
 from hpe_jax import rotations
@@ -131,10 +129,9 @@ def _matrices(angles: list[tuple[float, ...]]) -> np.ndarray:
     )
 
 
-@jax.jit
-def _cells(pairs: jax.Array, seconds: jax.Array, neutrals: jax.Array) -> jax.Array:
-    velocity = rotations.angular_velocity(pairs, jnp.stack([0 * seconds, seconds], -1))[:, 0]
+def _cells(pairs: np.ndarray, seconds: np.ndarray, neutrals: np.ndarray) -> np.ndarray:
+    velocity = np.asarray(rotations.angular_velocity(pairs, np.outer(seconds, (0, 1))))[:, 0]
     neutral = rotations.nined_to_matrix(rotations.matrix_to_nined(neutrals))
     relative = rotations.compose(rotations.inverse(neutral), pairs[:, 1])
-    speed = jnp.linalg.norm(velocity, axis=-1)
-    return jnp.column_stack([velocity, speed, rotations.matrix_to_euler(relative, "yaw_first")])
+    speed = np.linalg.norm(velocity, axis=-1)
+    return np.column_stack([velocity, speed, rotations.matrix_to_euler(relative, "yaw_first")])
