@@ -1,60 +1,40 @@
 """The rows that the benchmarks print and write."""
 
 import argparse
+import json
 import os
-from collections.abc import Callable, Iterable, Sequence
+import platform
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 Row = dict[str, Any]
+Part = Callable[[Path], Iterable[Row]]
 
 
-def row(name: str, ours: float | None, peer: float | None, target: float, unit: str) -> Row:
-    """`ours` and `peer` are rates."""
-    ratio = ours / peer if ours and peer else None
-    return {
-        "name": name,
-        "ours": ours,
-        "peer": peer,
-        "ratio": ratio,
-        "target": target,
-        "unit": unit,
-    }
+def row(key: str, name: str, ours: float, peers: Mapping[str, float], unit: str) -> Row:
+    """Rates: ours, and the peer's in each way that it was run. The best of those counts."""
+    peer = max(peers.values())
+    figures = {"ours": ours, "peer": peer, "ratio": ours / peer, "peer_ways": peers}
+    return {"key": key, "name": name, **figures, "unit": unit}
 
 
-def run_parts(
-    parts: Sequence[Callable[[Path], Iterable[Row]]], description: str | None, folder: str
-) -> None:
+def run_parts(parts: Mapping[str, Part], description: str | None, folder: str) -> None:
     """Run the parts that the command line asks for, on the dataset `folder`."""
-    import jax
-
-    from hpe_jax.io.atomic import write_json
-
-    by_name = {part.__name__: part for part in parts}
     parser = argparse.ArgumentParser(
         description=description, formatter_class=argparse.RawTextHelpFormatter
     )
-    test_data = os.environ.get("HPE_TEST_DATA")
-    parser.add_argument(
-        "--data",
-        type=Path,
-        required=not test_data,
-        default=f"{test_data}/{folder}",
-        help=f"the {folder} folder",
-    )
+    default = Path(os.environ.get("HPE_TEST_DATA", "data"), folder)
+    parser.add_argument("--data", type=Path, default=default, help=f"the {folder} folder")
     parser.add_argument("--json", type=Path, help="where to write the rows")
-    parser.add_argument("--only", nargs="+", choices=by_name, default=list(by_name))
+    parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
     flags = parser.parse_args()
-    print(f"JAX {jax.__version__} on {jax.devices()[0].device_kind}, {os.cpu_count()} cores")
+    print(f"{platform.machine()}, {os.cpu_count()} cores")
     rows = []
-    for result in (result for name in flags.only for result in by_name[name](flags.data)):
+    for result in (result for key in flags.only for result in parts[key](flags.data)):
         rows.append(result)
-        figures = "{ours:,.1f} against {peer:,.1f} {unit}: {ratio:.2f}×, target {target}×"
-        busy = f"; GPU busy {percent:.0f}%" if (percent := result.get("gpu_busy_percent")) else ""
-        print(
-            f"{result['name']}: "
-            f"{figures.format(**result) if result['ratio'] else 'not measured'}{busy}",
-            flush=True,
-        )
-    if flags.json:
-        write_json(flags.json, rows)
+        ways = ", ".join(f"{rate:,.1f} ({way})" for way, rate in result["peer_ways"].items())
+        line = "{key}: {ratio:.2f}×. {name}: {ours:,.1f} {unit} against ".format(**result)
+        print(line + ways, flush=True)
+        if flags.json:
+            flags.json.write_text(json.dumps(rows, indent=2) + "\n")

@@ -3,29 +3,32 @@
 import multiprocessing
 import os
 import statistics
-import timeit
+import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from importlib import import_module
+from typing import Any
 
 
-def median_seconds(work: Callable[[], object]) -> float:
-    """The median of nine calls or more, after one to warm up."""
-    work()
-    repeats = min(max(9, round(0.2 / timeit.timeit(work, number=1))), 500)
-    return statistics.median(timeit.repeat(work, number=1, repeat=repeats))
+def median_seconds(*works: Callable[[], object], seconds: float = 2, least: int = 5) -> list[float]:
+    """The median time of each work. They take turns, so that a busy moment slows them alike."""
+    for work in works:
+        work()
+    times, end = [[] for _ in works], time.perf_counter() + seconds
+    while len(times[0]) < least or time.perf_counter() < end:
+        for work, taken in zip(works, times, strict=True):
+            start = time.perf_counter()
+            work()
+            taken.append(time.perf_counter() - start)
+    return [*map(statistics.median, times)]
 
 
-def in_fresh_process(module: str, function: str, *arguments: object) -> float:
-    """A peer's rate, measured in a process that our settings do not touch."""
-    import jax
-
-    os.environ["HPE_PEER_DEVICE"] = "cuda" if jax.default_backend() == "gpu" else "cpu"
+def in_pytorch(function: str, *arguments: object, device: str = "cpu") -> Any:
+    """The result of a function of `torch_peers`, in a process that our settings do not touch."""
+    os.environ["HPE_PEER_DEVICE"] = device
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(_call, module, function, *arguments).result()
+        return pool.submit(_call, function, *arguments).result()
 
 
-def _call(module: str, function: str, *arguments: object) -> float:
-    # DataLoader's workers start as they would in a user's script.
-    multiprocessing.set_start_method("fork", force=True)
-    return getattr(import_module(module), function)(*arguments)
+def _call(function: str, *arguments: object) -> Any:
+    return getattr(import_module("torch_peers"), function)(*arguments)
