@@ -68,31 +68,43 @@ def _blocks(path: Path, counts: Collection[int]) -> Iterable[Faces]:
     if landmark_columns(first.header).size:
         return (_faces(table, landmarks_in(table)) for table in tables if table.rows)
     if axes[1:] and (is_numbered or first.named(_TRACK)):
-        return [_from_point_rows(tables, axes)]
+        return _from_point_rows(tables, axes, counts)
     names = axes or first.named(".+")
     values: Iterable[np.ndarray] = (table.numbers(names) for table in tables)
     values = values if len(names) > 5 else [np.concatenate([*values])]
     return (Faces(as_frames(path, some, counts)[:, 0]) for some in values)
 
 
-def _from_point_rows(tables: Iterable[Table], axes: list[str]) -> Faces:
-    """A face's rows may lie anywhere in the file, so their numbers are kept to its end."""
+def _from_point_rows(
+    tables: Iterable[Table], axes: list[str], counts: Collection[int]
+) -> Iterator[Faces]:
+    """Faces whose rows are scattered through the file are kept to its end."""
     faces: dict[tuple[Any, ...], array[float]] = defaultdict(lambda: array("d"))
+    count, is_scattered = 0, False
+
+    def take(labels: list[tuple[Any, ...]]) -> Faces:
+        points = np.full((len(labels), count, len(axes)), np.nan)
+        for face, label in zip(points, labels, strict=True):
+            if len(values := np.reshape(faces.pop(label), (-1, len(axes) + 1))) == count:
+                face[:] = values[values[:, 0].argsort(stable=True), 1:]
+        columns: list[Any] = [*map(list, zip(*labels, strict=True))]
+        return Faces(
+            points, *(None if a is None else c for a, c in zip(about, columns, strict=True))
+        )
+
     for table in tables:
         points, *about = _faces(table, table.numbers(axes))
         order = table.numbers(name) if (name := table.named(_POINT)[:1]) else [*table.rows]
         labels = zip(*(column or [None] * len(points) for column in about), strict=True)
         for label, row in zip(labels, np.column_stack([order, points]).tolist(), strict=True):
+            is_scattered = is_scattered or (label in faces and label != next(reversed(faces)))
             faces[label].extend(row)
-    count = max(map(len, faces.values()), default=0) // (len(axes) + 1)
+            count = max(count, len(faces[label]) // len(row))
+        if count in counts and len(faces) > 1 and not is_scattered:
+            yield take([*faces][:-1])
     if not 2 < count <= 10_000:
         raise ValueError(f"{table.path}: its frame and face columns give a face {count} points")
-    about = [[*column] if {*column} != {None} else None for column in zip(*faces, strict=True)]
-    points = np.full((len(faces), count, len(axes)), np.nan)
-    for face in points[::-1]:
-        if len(values := np.reshape(faces.popitem()[1], (-1, len(axes) + 1))) == count:
-            face[:] = values[values[:, 0].argsort(stable=True), 1:]
-    return Faces(points, *about)
+    yield take([*faces])
 
 
 def _faces(table: Table, points: np.ndarray) -> Faces:

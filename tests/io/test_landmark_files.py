@@ -132,6 +132,17 @@ def test_a_row_a_point_with_several_faces_and_milliseconds(tmp_path):
     assert (given.times, given.tracks) == ([0, 0, 0.04, 0.04], [0, 1, 0, 1])
 
 
+@pytest.mark.parametrize("form", ["a row a point", "a frame cut short", "by point"])
+def test_point_rows_are_streamed_unless_they_are_scattered(tmp_path, monkeypatch, form):
+    monkeypatch.setattr("hpe_jax.io.landmark_files._BLOCK_CELLS", 250)
+    header, rows = TABLES.get(form, (TABLES["a row a point"][0], sorted(LONG, key=lambda r: r[1])))
+    table = write_table(tmp_path / "a.csv", header, rows)
+    assert (len([*landmark_blocks(table, [68])]) > 2) == (form != "by point")
+    given = read_landmarks(table, [68])
+    assert_allclose(given.points, POINTS)
+    assert given.frames == [0, 1, 2, 3]
+
+
 def test_a_long_table_is_read_in_the_memory_of_a_short_one(tmp_path, monkeypatch):
     monkeypatch.setattr("hpe_jax.io.landmark_files._BLOCK_CELLS", 5000)
     peaks = []
