@@ -56,6 +56,13 @@ class LandmarkInput:
             factors[(abs(np.log(factors)) < np.log(_OTHER_UNIT)) | (factors > 1e5)] = 1
             return clouds * factors[:, None, None] ** np.array([0, 0, 1])
 
+    def excess_rolls(self, clouds: Any) -> Any:
+        """(n,) radians by which `unit_clouds` are turned in the picture beyond 45° from upright."""
+        xp, face = clouds.__array_namespace__(), np.array(self.mean_face, clouds.dtype)
+        x, y = (xp.matmul(np.linalg.pinv(face), axis) for axis in clouds[:2])
+        rolls = xp.atan2(y[0] - x[1], x[0] + y[1])
+        return rolls - xp.clip(rolls, -np.pi / 4, np.pi / 4)
+
     def screen(self, points: np.ndarray) -> np.ndarray:
         """(n, count, 3) clouds with z away from the camera, or all NaN where they are no face."""
         return points * self.axis_signs(unit_clouds(points.T)).T
@@ -87,6 +94,13 @@ def unit_clouds(points: Any) -> Any:
     with np.errstate(all="ignore"):
         clouds = points - points.mean(1, keepdims=True)
         return clouds / (clouds * clouds).sum(0, keepdims=True).mean(1, keepdims=True) ** 0.5
+
+
+def rolled(vectors: Any, radians: Any) -> Any:
+    """(3, ..., n) vectors, each turned about z from x towards y."""
+    xp, (x, y, z) = vectors.__array_namespace__(), vectors
+    cos, sin = xp.cos(radians), xp.sin(radians)
+    return xp.stack([cos * x - sin * y, sin * x + cos * y, z])
 
 
 def mean_face(points: np.ndarray, poses: np.ndarray) -> np.ndarray:

@@ -96,6 +96,13 @@ def test_mediapipes_coordinates_need_the_pictures_size(mesh):
         mesh.from_landmarks(normalised * (1920, 1080, 1))
 
 
+@pytest.mark.parametrize("roll", [90, -135, 180])
+def test_a_mesh_is_read_at_any_roll(mesh, roll):
+    true = pose(0, 0, roll) @ pose(20, 10)
+    pixels = 90 * np.array(mesh.model.config.landmarks.mean_face) @ true.T + (900, 500, 0)
+    assert error_deg(mesh.from_landmarks(pixels), true) < 6
+
+
 def test_a_path_a_pil_image_an_array_and_the_pipeline_agree(tmp_path):
     model = Model(ModelConfig(OwnNetwork("TinyNet"), PictureInput(16)), TinyNet())
     estimator, path = Estimator(model), write_picture(tmp_path / "a.png")

@@ -7,7 +7,7 @@ import numpy as np
 from hpe_jax.geometry.angles import angles_and_quaternions
 from hpe_jax.geometry.boxes import box_of, is_proper
 from hpe_jax.geometry.cloud_axes import check_axes
-from hpe_jax.geometry.clouds import as_clouds, unit_clouds
+from hpe_jax.geometry.clouds import as_clouds, rolled, unit_clouds
 from hpe_jax.inference.posing.batching import LANDMARK_BATCHES, in_batches
 from hpe_jax.inference.results import Poses
 from hpe_jax.weights.predictor import Predict, Predictor, Usage
@@ -58,6 +58,12 @@ def _table_of(usage: Usage, predict: Predict, batch: dict[str, Any]) -> Any:
     assert usage.landmarks
     points = batch["landmarks"].T
     signs = usage.landmarks.axis_signs(clouds := unit_clouds(points))
-    matrices = predict(batch | {"landmarks": (clouds * signs).T})["rotation"]
+    clouds, rolls = clouds * signs, None
+    # MediaPipe follows a face through any roll, but a model of its mesh has learnt upright ones.
+    if usage.landmarks.layout.normalised and not usage.image_size:
+        clouds = rolled(clouds, -(rolls := usage.landmarks.excess_rolls(clouds)))
+    matrices = predict(batch | {"landmarks": clouds.T})["rotation"]
+    if rolls is not None:
+        matrices = rolled(matrices.mT.T, rolls).T.mT
     columns = [matrices.reshape(-1, 9), points[:2].min(1).T, points[:2].max(1).T]
     return points.__array_namespace__().concat(columns, axis=1) * signs[0].T
