@@ -1,7 +1,8 @@
 """Full-range head pose estimation in JAX and Flax."""
 
-from importlib import import_module
 from typing import TYPE_CHECKING, Any
+
+from hpe_jax.lazy import import_part
 
 if TYPE_CHECKING:
     from hpe_jax import rotations
@@ -23,7 +24,7 @@ _HOMES = {
 def __getattr__(name: str) -> Any:
     # Imported on first use, so that the rotation maths does not pay for the training libraries.
     if name == "rotations":
-        return import_module("hpe_jax.rotations")
+        return import_part("hpe_jax.rotations")
     if name in _HOMES:
-        return getattr(import_module(f"hpe_jax.{_HOMES[name]}"), name)
+        return getattr(import_part(f"hpe_jax.{_HOMES[name]}"), name)
     raise AttributeError(f"module 'hpe_jax' has no attribute {name!r}")

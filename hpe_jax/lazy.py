@@ -1,9 +1,25 @@
-"""Packages that import their modules on first use, so that prediction can start without JAX."""
+"""Importing modules on first use, so that prediction starts without JAX or dataset libraries."""
 
 import sys
 from collections.abc import Callable, Sequence
 from importlib import import_module
+from types import ModuleType
 from typing import Any
+
+_FOR_DATASETS = ("array_record", "grain", "tensorflow_datasets")
+
+
+def import_part(name: str) -> ModuleType:
+    """A module of this package, or the reason why this platform cannot have it."""
+    try:
+        return import_module(name)
+    except ModuleNotFoundError as error:
+        if str(error.name).partition(".")[0] not in _FOR_DATASETS:
+            raise
+        raise OSError(
+            "training, scoring and previews read datasets with ArrayRecord, Grain and TFDS, which "
+            "are not installed. ArrayRecord has no build for Windows: there, use WSL"
+        ) from error
 
 
 def on_first_use(package: str, modules: Sequence[str]) -> Callable[[str], Any]:

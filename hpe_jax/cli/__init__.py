@@ -7,10 +7,10 @@ import os
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
-from importlib import import_module
 from importlib.metadata import version
 
 from hpe_jax.io.signals import Terminated, stop_on_signals
+from hpe_jax.lazy import import_part
 
 # A command's module is imported only when it runs, so that `hpe --help` answers at once.
 _COMMANDS = {
@@ -71,4 +71,4 @@ def _run(command: str, arguments: Sequence[str]) -> int:
     if command not in _COMMANDS:
         raise ValueError(f"unknown command {command!r}: choose from {', '.join(_COMMANDS)}")
     module = f"{command}_" if keyword.iskeyword(command) else command
-    return import_module(f"hpe_jax.cli.{module}").main(arguments)
+    return import_part(f"hpe_jax.cli.{module}").main(arguments)

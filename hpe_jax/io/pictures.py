@@ -20,7 +20,8 @@ MOST_MEGAPIXELS, _LONGEST_SIDE = 150, 65_535
 # OpenCV's flags for grey are the bits that reduce any picture.
 _REDUCTIONS = {1: 0} | {n: getattr(cv2, f"IMREAD_REDUCED_GRAYSCALE_{n}") for n in (2, 4, 8)}
 
-_DEEP = cv2.IMREAD_COLOR_RGB | cv2.IMREAD_ANYDEPTH
+# Before 5.1, OpenCV garbles a deep TIFF when it is asked for RGB.
+_DEEP = cv2.IMREAD_COLOR_BGR | cv2.IMREAD_ANYDEPTH
 _FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "AVIF", "HEIF", "BMP", "GIF", "PPM", "JPEG2000", "TGA")
 # What Pillow raises on a damaged file.
 _DAMAGE = (
@@ -170,13 +171,13 @@ def _page(image: Any, data: bytes, page: int) -> np.ndarray:
     if image.format == "TIFF" and image.mode in ("RGB", "RGBA"):
         if max(image.tag_v2[ExifTags.Base.BitsPerSample]) > 8:
             stored = cv2.imdecodemulti(np.frombuffer(data, np.uint8), _DEEP, range=(page, page + 1))
-            return _in_8_bits(stored[1][0])
+            return cv2.cvtColor(_in_8_bits(stored[1][0]), cv2.COLOR_BGR2RGB)
     elif image.format in ("PNG", "PPM", "JPEG2000") and not getattr(image, "is_animated", False):
         if (pixels := cv2.imdecode(np.frombuffer(data, np.uint8), _DEEP)) is None:
             raise EOFError
         # OpenCV does not stretch a PNM file whose white is below 255.
         if image.format != "PPM" or pixels.dtype != np.uint8:
-            return _in_8_bits(pixels)
+            return cv2.cvtColor(_in_8_bits(pixels), cv2.COLOR_BGR2RGB)
     return _pixels_of(image)
 
 

@@ -172,3 +172,17 @@ def test_help_and_prediction_import_no_training_library():
         "assert not heavy & set(sys.modules)"
     )
     assert python("-c", script).returncode == 0
+
+
+def test_without_the_dataset_libraries_as_on_windows_only_prediction_runs(tmp_path):
+    script = """import sys
+sys.modules.update(array_record=None, grain=None, tensorflow_datasets=None)
+from hpe_jax.cli import main
+print([main([*line.split(), "--out", "out.csv"]) for line in sys.argv[1:]])"""
+    np.save(tmp_path / "face.npy", face(pose(20)))
+    lines = "predict face.npy", "train gads --data toy", "eval gads-68 --data toy"
+    done = subprocess.run(
+        [sys.executable, "-c", script, *lines], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert done.stdout.endswith("[0, 1, 1]\n")
+    assert done.stderr.count("no build for Windows") == 2

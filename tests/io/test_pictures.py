@@ -38,7 +38,9 @@ def test_every_orientation_comes_upright(tmp_path, kind, orientation):
 def test_every_bit_depth_gives_the_plain_picture(tmp_path, kind, dtype, white, is_grey):
     plain = PLAIN[..., [0, 0, 0]] if is_grey else PLAIN
     stored = (plain[..., 0] if is_grey else plain[..., ::-1]) / 255 * white
-    cv2.imwrite(str(path := tmp_path / f"a.{kind}"), stored.astype(dtype))
+    # An older OpenCV would write floats as LogLuv.
+    plainly = [cv2.IMWRITE_TIFF_COMPRESSION, 1] if dtype == "f4" else []
+    cv2.imwrite(str(path := tmp_path / f"a.{kind}"), stored.astype(dtype), plainly)
     assert gap(as_picture(path), plain) < 1.5
     assert not is_grey or gap(as_picture(Image.open(path)), plain) < 1.5
 
