@@ -1,5 +1,6 @@
 """Working ahead in threads, while the caller computes."""
 
+import os
 import sys
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
@@ -10,8 +11,8 @@ from typing import TypeVar
 
 T = TypeVar("T")
 
-PICTURE_THREADS = 3
-"""While one picture is in the network, others are decoded and cropped."""
+PICTURE_THREADS = min((os.cpu_count() or 1) + 1, 6)
+"""A picture for each core, and one to fill the gaps. More would wait for Python's lock."""
 
 
 def work_ahead(jobs: Iterable[Callable[[], T]], threads: int) -> Generator[Future[T]]:

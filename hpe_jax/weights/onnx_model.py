@@ -1,7 +1,9 @@
 """A model in ONNX Runtime, which on a CPU starts sooner than JAX and reads single crops faster."""
 
 import os
+import threading
 from collections.abc import Mapping
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -27,9 +29,11 @@ GRAPH = "graph.onnx"
 _MOST_THREADS = 4
 
 
-def open_session(graph: bytes, options: Any = None) -> onnxruntime.InferenceSession:
+def open_session(
+    graph: bytes, options: Any = None, threads: int = _MOST_THREADS
+) -> onnxruntime.InferenceSession:
     options = options or onnxruntime.SessionOptions()
-    options.intra_op_num_threads = min(cv2.getNumberOfCPUs(), _MOST_THREADS)
+    options.intra_op_num_threads = min(cv2.getNumberOfCPUs(), threads)
     options.log_severity_level = 4
     # Between runs, the cores are wanted for decoding, cropping and the other network.
     options.add_session_config_entry("session.force_spinning_stop", "1")
@@ -44,22 +48,20 @@ class OnnxModel(Predictor):
     def __init__(
         self, path: Path, graph: bytes, tensors: Mapping[str, np.ndarray] | None = None
     ) -> None:
-        self._parts, options = (path, graph, tensors), onnxruntime.SessionOptions()
-        if tensors:
-            self._weights = [
-                onnxruntime.OrtValue.ortvalue_from_numpy(tensor.astype(np.float32))
-                for tensor in tensors.values()
-            ]
-            options.add_external_initializers(list(tensors), self._weights)
+        self._parts = path, graph, tensors
+        self._weights = [
+            onnxruntime.OrtValue.ortvalue_from_numpy(tensor.astype(np.float32))
+            for tensor in (tensors or {}).values()
+        ]
         try:
-            self._session = open_session(graph, options)
+            self._on_one_core = self._session(1)
         except Exception as error:  # Its own kinds have no other base.
             raise ValueError(f"{path}: not an ONNX model, or a damaged one ({error})") from None
-        metadata = self._session.get_modelmeta().custom_metadata_map
+        metadata = self._on_one_core.get_modelmeta().custom_metadata_map
         if "usage" not in metadata:
             raise ValueError(f"{path}: does not say how it is used; write it with hpe export")
         self.usage = convert(msgspec.json.decode(metadata["usage"]), Usage, path)
-        self._outputs = [output.name for output in self._session.get_outputs()]
+        self._outputs = [output.name for output in self._on_one_core.get_outputs()]
 
     @classmethod
     def of_file(cls, path: Path) -> Self:
@@ -88,5 +90,18 @@ class OnnxModel(Predictor):
             raise ValueError(f"{path}: an ONNX file only predicts; load its model folder for this")
         return load_model(path)
 
+    @cached_property
+    def _on_several_cores(self) -> onnxruntime.InferenceSession:
+        return self._session(_MOST_THREADS)
+
+    def _session(self, threads: int) -> onnxruntime.InferenceSession:
+        (_, graph, tensors), options = self._parts, onnxruntime.SessionOptions()
+        if tensors:
+            options.add_external_initializers(list(tensors), self._weights)
+        return open_session(graph, options, threads)
+
     def _predict(self, batch: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-        return dict(zip(self._outputs, self._session.run(self._outputs, batch), strict=True))
+        # Worker threads read pictures side by side, and would only wait on each other's helpers.
+        is_alone = threading.current_thread() is threading.main_thread()
+        session = self._on_several_cores if is_alone else self._on_one_core
+        return dict(zip(self._outputs, session.run(self._outputs, batch), strict=True))

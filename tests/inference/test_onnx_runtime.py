@@ -1,3 +1,5 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import jax
 import numpy as np
 import pytest
@@ -24,9 +26,12 @@ def test_a_bundled_graph_computes_what_its_flax_module_does(folder):
     batch = {name: array[:2].copy() for name, array in sample_batch(model.usage).items()}
     batch["images"][0] //= 4
     ours, wanted = graph.predict(batch), model.predict(batch)
+    with ThreadPoolExecutor() as pool:
+        in_worker = pool.submit(graph.predict, batch).result()
     assert ours.keys() == wanted.keys(), STALE
     for name, array in wanted.items():
         assert_allclose(ours[name], array, 1e-4, 1e-4, err_msg=f"{name}: {STALE}")
+        assert_allclose(in_worker[name], ours[name], 1e-5, 1e-5)
 
 
 def test_the_reported_angles_and_quaternions_are_those_of_the_rotation_maths():
