@@ -9,6 +9,8 @@ yunet_n_640_640.onnx and head-pose-0.4-small-int8.onnx.
 import os
 
 os.environ["JAX_PLATFORMS"] = "cpu"
+# Commands are timed as they are installed, with their modules compiled.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 import statistics
 import subprocess
@@ -18,6 +20,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from functools import cache, partial
+from itertools import cycle
 from pathlib import Path
 
 import onnx_pipeline  # isort: skip
@@ -126,8 +129,10 @@ def photos(data: Path) -> Iterator[Row]:
     cases = ((640, 480, 1, 500), (640, 480, 20, 50), (4000, 3000, 1, 100), (4000, 3000, 20, 40))
     for width, height, heads, count in cases:
         folder = Path(tempfile.mkdtemp(dir=SCRATCH))
-        for number in range(count):
-            picture = encode_picture(collage(data, number, heads, width, height))
+        # Large photos take long to make, and neither side remembers one.
+        distinct = range(count if width == 640 else 20)
+        pictures = [encode_picture(collage(data, n, heads, width, height)) for n in distinct]
+        for number, picture in zip(range(count), cycle(pictures)):
             (folder / f"{number}.jpg").write_bytes(picture)
         name = f"{count} photos of {width}×{height}, {heads} heads each"
         rows.append(commands(f"photos-{width}-{heads}", name, folder, count))
@@ -147,7 +152,8 @@ def video(data: Path) -> Iterator[Row]:
                 writer.write(number / 30, cv2.warpAffine(scene, sway, (width, height)))
         rows.append(commands(f"video-{height}", f"30 s at {height}p, one head", path, count))
         yield rows[-1]
-    yield min(rows, key=lambda each: each["ratio"]) | {"key": "video"}
+    lower = min(rows, key=lambda each: each["ratio"])
+    yield lower | {"key": "video", "name": "The lower of the two"}
 
 
 def many_faces(key: str, name: str, count: int, data: Path) -> Iterator[Row]:

@@ -33,8 +33,8 @@ def run_parts(parts: Mapping[str, Part], description: str | None, folder: str) -
     rows = []
     for result in (result for key in flags.only for result in parts[key](flags.data)):
         rows.append(result)
-        ways = ", ".join(f"{rate:,.1f} ({way})" for way, rate in result["peer_ways"].items())
-        line = "{key}: {ratio:.2f}×. {name}: {ours:,.1f} {unit} against ".format(**result)
-        print(line + ways, flush=True)
+        way = max(result["peer_ways"], key=result["peer_ways"].get)
+        line = "| `{key}` | {name} | {way} | {ours:,.1f} | {peer:,.1f} | {ratio:.2f}× |"
+        print(line.format(way=way, **result), flush=True)
         if flags.json:
             flags.json.write_text(json.dumps(rows, indent=2) + "\n")
