@@ -22,7 +22,9 @@ def load_pretrained(backbone: Backbone, path: str | os.PathLike[str] | None = No
     path = download(backbone.name) if path is None else readable(path)
     read = read_state if path.suffix.lower() in (".pth", ".pt") else read_tensors
     tensors = backbone.own_tensors(from_torch(read(path)))
-    check_match(tensors, tensors_of(backbone), path)
+    check_match(tensors, wanted := tensors_of(backbone), path)
+    # Weights that were saved at half precision are not trained at it.
+    tensors = {name: tensor.astype(wanted[name].dtype) for name, tensor in tensors.items()}
     return with_tensors(backbone, jax.device_put(tensors))
 
 

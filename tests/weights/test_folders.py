@@ -79,3 +79,11 @@ def test_an_unmatched_imagenet_tensor_is_an_error(tmp_path, change, message):
     safetensors.numpy.save_file(kept, tmp_path / "w.safetensors")
     with pytest.raises(ValueError, match=message):
         load_pretrained(resnet, tmp_path / "w.safetensors")
+
+
+def test_pretrained_weights_at_half_precision_are_widened(tmp_path):
+    resnet = nnx.eval_shape(lambda: ResNet("resnet18", stages=1, rngs=nnx.Rngs(0)))
+    state = {name: np.ones(leaf.shape, "f2") for name, leaf in tensors_of(resnet).items()}
+    safetensors.numpy.save_file(state, tmp_path / "w.safetensors")
+    loaded = tensors_of(load_pretrained(resnet, tmp_path / "w.safetensors"))
+    assert {tensor.dtype for tensor in loaded.values()} == {np.dtype("f4")}
