@@ -107,6 +107,11 @@ def test_a_second_out_of_sight_keeps_the_number_and_another_person_or_a_cut_does
     assert numbers == [[0]] * 2 + [[]] * 25 + [[0], [1], [1], [2]]
 
 
+def test_a_head_that_appears_at_once_is_found_in_its_first_frame():
+    frames = [scene_with((0, 120))] * 2 + [scene_with((0, 120), (1, 480))]
+    assert numbers_from_the_left(frames) == [[0], [0], [0, 1]]
+
+
 def test_frames_that_are_seconds_apart_keep_the_number_of_a_head_in_each():
     one = scene_with((0, 360))
     numbers = numbers_from_the_left([one, one, one, scene_with(), one], rate=0.5)

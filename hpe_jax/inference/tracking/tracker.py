@@ -14,6 +14,8 @@ from hpe_jax.inference.tracking.smoothing import Smoother
 from hpe_jax.weights import Model
 
 _DETECT_EVERY_SECONDS = 0.25
+# Frames that correlate by less than this changed at once, as where a head appears.
+_SUDDEN = 0.97
 # A head that was lost gets its number back if it is found this soon.
 _MEMORY_SECONDS = 1.5
 # It must be within so many heads of where it was heading, and so many more for each second.
@@ -70,6 +72,7 @@ class Tracker:
         is_cut = self._scene is None or not is_same_scene(self._scene, scene)
         heads = self._followed(time, picture) if before and not is_cut else Predictions.none()
         is_due = time - self._detected_at >= _DETECT_EVERY_SECONDS
+        is_due |= self._scene is not None and bool(self._scene @ scene < _SUDDEN)
         if is_due or len(heads.box) < max(before, 1):
             new = find_heads(self._model, self._detector, picture, heads.box)
             new, self._detected_at = _without_known(new, heads), time
