@@ -16,7 +16,7 @@ from hpe_jax.evaluation.protocols import Split, find_protocol
 Training = dict[str, Any]
 """What a model records of its run; empty for a table of predictions."""
 
-_WITHOUT_EFFECT = ("log_every", "checkpoint_every", "workers", "profile")
+_WITHOUT_EFFECT = ("log_every", "checkpoint_every", "workers", "keep_pictures", "profile")
 
 
 def seed_groups(trainings: Sequence[Training], *, any_fold: bool) -> list[list[int]]:

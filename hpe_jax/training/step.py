@@ -88,8 +88,9 @@ def compile_steps(
         params: Any = optax.apply_updates(state.params, updates)
         # The decay starts low, so that the random first weights are soon forgotten.
         decay = jnp.minimum(recipe.optimizer.average_decay, state.step / (state.step + 10))
+        # Unlike Optax's weighted sum, this form never rounds a frozen weight.
         average = {
-            name: optax.incremental_update(new, state.average[name], 1 - decay).astype(new.dtype)
+            name: (new + decay * (state.average[name] - new)).astype(new.dtype)
             if jnp.issubdtype(new.dtype, jnp.floating)
             else new
             for name, new in (params | statistics).items()

@@ -104,10 +104,13 @@ def test_a_format_1_run_with_frozen_layers_ends_as_it_would_have(tmp_path):
     stored = Path(__file__).parents[1] / "stored"
     run = shutil.copytree(stored / "run-1-frozen", tmp_path / "run")
     settings = TINY | {"frozen": ["conv"], "outer_rate": 0.5, "validation_fraction": 0}
+    # That release drew its random changes to pixels in another way.
+    settings |= dict.fromkeys(("occlusion", "blur", "brightness", "contrast", "rgb_shift"), 0)
     model = hpe_jax.train("6drepnet", "toy", run, network=TinyNet(), steps=6, **settings)
     # The release that wrote the run went on to these weights.
     wanted = load_model(stored / "model-1-frozen", TinyNet()).tensors
-    assert_array_equal(model.tensors["conv.kernel"], tensors_of(TinyNet())["conv.kernel"])
+    first = load_model(stored / "run-1-frozen", TinyNet()).tensors
+    assert_array_equal(model.tensors["conv.kernel"], first["conv.kernel"])
     for name, tensor in wanted.items():
         assert_allclose(model.tensors[name], tensor, atol=1e-5, err_msg=name)
 
