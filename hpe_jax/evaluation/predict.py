@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import jax
 import numpy as np
@@ -15,8 +16,8 @@ from hpe_jax.evaluation.protocols import Split
 from hpe_jax.inference.posing.refinement import read_boxes
 from hpe_jax.io.ahead import read_ahead
 from hpe_jax.io.progress import progress_bar
-from hpe_jax.kinds.kind import Arrays, Batch
 from hpe_jax.weights import Model, ModelConfig
+from hpe_jax.weights.predictor import Predictor, Step
 
 
 def with_inputs(split: Split, config: ModelConfig, landmarks: Sequence[str]) -> Split:
@@ -27,18 +28,21 @@ def with_inputs(split: Split, config: ModelConfig, landmarks: Sequence[str]) -> 
     return split._replace(samples=screened(samples, config.landmarks))
 
 
-class _OnAllDevices(Model):
+class _OnAllDevices(Predictor):
     """A model that pads every batch to a size that the devices divide, and shares it out."""
 
     def __init__(self, model: Model, batch_size: int) -> None:
-        vars(self).update(vars(model), tensors=to_devices(model.tensors))
+        self._model, self.usage = model, model.usage
         # The few heads that need another look would otherwise cost a whole batch.
         few = -(-batch_size // (8 * jax.device_count())) * jax.device_count()
         self.batch_sizes = sorted({few, batch_size})
 
-    def predict(self, batch: Batch) -> Arrays:
-        own = {key: array[host_rows(len(array))] for key, array in batch.items()}
-        return jax.tree.map(on_every_host, super().predict(to_devices(own, 0)))
+    def run(self, step: Step, arrays: Any) -> Any:
+        own = jax.tree.map(lambda array: array[host_rows(len(array))], arrays)
+        return jax.tree.map(on_every_host, self._model.run(step, to_devices(own, 0)))
+
+    def in_jax(self) -> Model:
+        return self._model
 
 
 def predict(model: Model, split: Split, batch_size: int) -> np.ndarray:
@@ -47,10 +51,12 @@ def predict(model: Model, split: Split, batch_size: int) -> np.ndarray:
     if split.protocol.crop and config.picture:
         config = replace(config, picture=config.picture.with_crop(split.protocol.crop))
     size = -(-min(batch_size, len(samples)) // jax.device_count()) * jax.device_count()
-    model = _OnAllDevices(model, size)
+    model = model.holding(to_devices(model.tensors))
     if model.kind.locates and not split.protocol.crop:
         stored = read_ahead(map(Dataset.stored, samples.chunks(size, samples.source)))
-        return samples["ray"] @ np.concatenate([read_boxes(model, *one).rotation for one in stored])
+        shared = _OnAllDevices(model, size)
+        seen = [read_boxes(shared, *one).rotation for one in stored]
+        return samples["ray"] @ np.concatenate(seen)
     poses: list[jax.Array] = []
     with progress_bar() as bar:
         batches = ordered_batches(samples, config, size)

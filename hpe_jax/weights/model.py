@@ -25,6 +25,9 @@ def compiler_options(config: ModelConfig) -> dict[str, str] | None:
     return {"xla_cpu_experimental_ynn_fusion_type": others}
 
 
+# GPUs and TPUs would round the products' operands, which moves a pose by up to 2°.
+_unrounded = partial(jax.default_matmul_precision, "highest")
+
 # Models of one architecture share its abstract model and all that was compiled for it.
 _SHARED: dict[str, tuple[nnx.Module, dict[Step, Any]]] = {}
 
@@ -85,9 +88,9 @@ class Model(Predictor):
             config, abstract, usage = self.config, self.abstract, self.usage
 
             def holding(tensors: Tensors, arrays: Any) -> Any:
-                return step(
-                    usage, partial(prediction_of, config, _holding(abstract, tensors)), arrays
-                )
+                predict = partial(prediction_of, config, _holding(abstract, tensors))
+                with _unrounded():
+                    return step(usage, predict, arrays)
 
             self._compiled[step] = jax.jit(holding, compiler_options=compiler_options(config))
         return self._compiled[step](self.tensors, arrays)
@@ -102,8 +105,7 @@ class Model(Predictor):
 
 
 def prediction_of(config: ModelConfig, network: Any, batch: Batch) -> Arrays:
-    # GPUs and TPUs would round the products' operands, which moves a pose by up to 2°.
-    with jax.default_matmul_precision("highest"):
+    with _unrounded():
         return config.kind.predict(network, batch, to_matrix)
 
 

@@ -3,6 +3,7 @@
 import re
 import subprocess
 import sys
+from functools import partial
 
 import jax
 import jax.numpy as jnp
@@ -15,6 +16,7 @@ from numpy.testing import assert_allclose
 
 from hpe_jax import rotations
 from hpe_jax.inference.export.samples import sample_batch
+from hpe_jax.inference.posing.from_landmarks import _table_of
 from hpe_jax.models.losses import pose_loss
 from hpe_jax.training import RECIPES
 from hpe_jax.training.api import starting_recipe
@@ -57,7 +59,8 @@ def test_no_product_of_a_prediction_is_rounded(name, monkeypatch):
     monkeypatch.setattr(jax, "default_backend", lambda: "tpu")
     # With a network of its own, it shares no compiled code with the other tests.
     model = Model((model := load_model(name)).config, model.network)
-    assert not rounded_products(jax.jit(model.predict).lower(sample_batch(model.config)))
+    predict = partial(model.run, _table_of) if model.config.landmarks else model.predict
+    assert not rounded_products(jax.jit(predict).lower(sample_batch(model.usage)))
 
 
 def test_no_product_of_ones_own_loss_is_rounded():
