@@ -2,7 +2,8 @@
 PYTHON ?= python3
 DEV_EXTRAS ?= dev
 BIN := .venv/bin
-INSTALL := $(BIN)/python -m pip install --quiet $(PIP_FLAGS) --constraint constraints.txt --editable
+PIP_INSTALL ?= $(BIN)/python -m pip install
+INSTALL := $(PIP_INSTALL) --quiet --constraint constraints.txt --editable
 
 .PHONY: install demo test lint
 

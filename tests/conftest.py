@@ -15,6 +15,7 @@ os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.03")
 os.environ.setdefault("JAX_NUM_CPU_DEVICES", "2")
 
 import hypothesis  # noqa: E402
+import jax  # noqa: E402
 import jaxtyping  # noqa: E402
 
 hypothesis.settings.register_profile(
@@ -28,10 +29,35 @@ hypothesis.settings.register_profile(
 hypothesis.settings.load_profile("seeded")
 jaxtyping.install_import_hook(["hpe_jax.rotations", "hpe_jax.models"], "beartype.beartype")
 
+# These spend longer in LLVM than in the code that it makes, so XLA leaves theirs unoptimised. The
+# slowest go first, so that no worker is left alone with one at the end.
+_UNOPTIMISED = (
+    "training",
+    "models",
+    "weights",
+    "test_stored_formats_and_faults.py",
+    "evaluation",
+    "cli",
+    "test_docs.py",
+)
+
+
+def _rank(path):
+    part = path.relative_to(Path(__file__).parent).parts[0]
+    return (*_UNOPTIMISED, part).index(part)
+
 
 def pytest_collection_modifyitems(items):
-    # The slowest files go first, so that no worker is left alone with one at the end.
-    items.sort(key=lambda item: item.path.parent.name != "training")
+    items.sort(key=lambda item: _rank(item.path))
+
+
+@pytest.fixture(scope="module", autouse=True)
+def optimisation(request):
+    setting, is_off = "jax_disable_most_optimizations", _rank(request.path) < len(_UNOPTIMISED)
+    if jax.config.read(setting) != is_off:
+        os.environ[setting.upper()] = str(is_off)
+        jax.config.update(setting, is_off)
+        jax.clear_caches()
 
 
 @pytest.fixture(autouse=True)

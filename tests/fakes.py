@@ -162,6 +162,7 @@ TINY = {"image_size": 16, "batch_size": 16, "learning_rate": 0.01}
 
 # A layout that compiles quickly.
 FEW_POINTS = Path(__file__).with_name("few_points.json")
+WITHOUT_TORCH = Path(__file__).with_name("without_torch")
 SAMPLE = Path(__file__).parents[1] / "docs/sample.jpg"
 SAMPLE_YAWS = (-30, 75, 160)
 SAMPLE_CENTRES = ((200, 200), (480, 200), (760, 200))

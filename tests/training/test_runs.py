@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import optax
 import pytest
-from fakes import TINY, TinyNet
+from fakes import TINY, WITHOUT_TORCH, TinyNet
 from numpy.testing import assert_allclose, assert_array_equal
 
 import hpe_jax
@@ -31,7 +31,7 @@ def train(out, data="toy", **changes):
 def start(out, devices=2, **changes):
     script = f"import test_runs; test_runs.train({str(out)!r}, **{changes})"
     here = Path(__file__).parent
-    path = os.pathsep.join([str(here), str(here.parent), *sys.path])
+    path = os.pathsep.join(map(str, [here, here.parent, WITHOUT_TORCH, *sys.path]))
     env = {"PYTHONPATH": path, "JAX_NUM_CPU_DEVICES": str(devices)}
     return subprocess.Popen([sys.executable, "-c", script], env=os.environ | env)
 

@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 
 import pytest
-from fakes import FEW_POINTS
+from fakes import FEW_POINTS, WITHOUT_TORCH
 from numpy.testing import assert_allclose, assert_array_equal
 
 import hpe_jax
@@ -38,7 +38,8 @@ def start():
         for host in range(hosts):
             flags = [*joining.split(), "--process-id", host] if hosts > 1 else []
             command = [sys.executable, ROOT / script, *arguments, *flags]
-            env = os.environ | {"JAX_NUM_CPU_DEVICES": str(devices)}
+            path = os.pathsep.join([str(WITHOUT_TORCH), os.environ.get("PYTHONPATH", "")])
+            env = os.environ | {"JAX_NUM_CPU_DEVICES": str(devices), "PYTHONPATH": path}
             options = {"cwd": folders[host], "stderr": subprocess.PIPE} if folders else {}
             command = list(map(str, command))
             started.append(subprocess.Popen(command, env=env, process_group=0, **options))
