@@ -149,8 +149,7 @@ class Estimator:
         from hpe_jax.inference.tracking.tracker import Tracker
         from hpe_jax.io.video import timed_frames
 
-        locator: Any = self.locator
-        lens, tracker = Lens(fov, intrinsics), Tracker(locator, self.detector)
+        lens, tracker = Lens(fov, intrinsics), Tracker(self.locator, self.detector)
         frames = timed_frames(video) if isinstance(video, str | os.PathLike | int) else video
         for number, (time, image) in enumerate(frames):
             pixels = as_picture(image)

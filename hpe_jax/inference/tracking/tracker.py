@@ -11,7 +11,7 @@ from hpe_jax.inference.posing.detection import SAME_HEAD, Detector, OwnDetector,
 from hpe_jax.inference.posing.refinement import Predictions, crops_round, misplacement, refine
 from hpe_jax.inference.tracking.appearance import Look, is_same_scene, scene_of
 from hpe_jax.inference.tracking.smoothing import Smoother
-from hpe_jax.weights import Model
+from hpe_jax.weights.predictor import Predictor
 
 _DETECT_EVERY_SECONDS = 0.25
 # Frames that correlate by less than this changed at once, as where a head appears.
@@ -20,6 +20,8 @@ _SUDDEN = 0.97
 _MEMORY_SECONDS = 1.5
 # It must be within so many heads of where it was heading, and so many more for each second.
 _REACH, _REACH_A_SECOND = 0.7, 2.0
+# A followed head that moves by a quarter of its size in a frame may change twice as much in looks.
+_BRISK = 0.25
 _LEAST_SCORE, _SURE_SCORE = 0.5, 0.97
 # A crop stays where it is up to this misplacement, so that a still head is read the same each time.
 _STEADY = 0.4
@@ -40,15 +42,17 @@ class Track:
     def box_at(self, time: float) -> np.ndarray:
         return self.box + np.tile(self.velocity, 2) * (time - self.seen_at)
 
-    def cost(self, time: float, box: np.ndarray, look: Look) -> float:
+    def cost(self, time: float, box: np.ndarray, look: Look, was_shown: bool) -> float:
         """Of taking a head for this one; infinite if it cannot be."""
         # It may have gone on, or have stopped.
         gaps = np.linalg.norm(centre_of(np.stack([self.box_at(time), self.box]) - box), axis=-1)
         reach = (_REACH + _REACH_A_SECOND * (time - self.seen_at)) * size_of(self.box).max()
         if gaps.min() > reach:
             return math.inf
+        moved = np.abs(box - self.box).max() / size_of(self.box).max()
+        most = 1 + time - self.seen_at + was_shown * min(moved / _BRISK, 1)
         unlike = self.look.distance(look)
-        return gaps[0] / reach + unlike if unlike < 1 + time - self.seen_at else math.inf
+        return gaps[0] / reach + unlike if unlike < most else math.inf
 
     def move_to(self, time: float, box: np.ndarray) -> None:
         elapsed = max(time - self.seen_at, 1e-3)
@@ -58,7 +62,7 @@ class Track:
 
 
 class Tracker:
-    def __init__(self, model: Model, detector: Detector | OwnDetector) -> None:
+    def __init__(self, model: Predictor, detector: Detector | OwnDetector) -> None:
         self._model, self._detector = model, detector
         self._heads, self._numbers = Predictions.none(), itertools.count()
         self._shown: list[Track] = []
@@ -104,13 +108,13 @@ class Tracker:
         # Imported here because it is slow to load.
         from scipy.optimize import linear_sum_assignment
 
-        known = self._known
+        known, shown = self._known, {track.number for track in self._shown}
         seen = [
             (box, Look.of(picture, box, f))
             for box, f in zip(heads.box, heads.features, strict=True)
         ]
         costs = np.reshape(
-            [track.cost(time, *head) for head in seen for track in known],
+            [track.cost(time, *head, track.number in shown) for head in seen for track in known],
             (len(seen), len(known)),
         )
         matches = dict(zip(*linear_sum_assignment(costs.clip(max=1e3)), strict=True))
