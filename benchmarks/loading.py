@@ -46,6 +46,8 @@ def main(folder: str) -> None:
 
     (resident,), _ = shelve([dataset])
     print(f"--keep-pictures device: {_rate(_batches(resident)):,.0f}")
+    (kept := dataset.in_memory()).stored()
+    print(f"--keep-pictures memory: {_rate(_batches(kept)):,.0f}")
     print(f"--keep-pictures host: {_rate(_batches(dataset)):,.0f}")
     print(f"Reading and decoding alone: {_rate(decode):,.0f}")
 

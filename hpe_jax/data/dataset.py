@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any, Self
 
 import numpy as np
@@ -100,6 +101,10 @@ class Dataset:
     def whole(self) -> Self:
         """All the samples that these were selected from."""
         return replace(self, rows=np.arange(len(self.columns["file"])))
+
+    def in_memory(self) -> Self:
+        """The same samples. Each picture is decoded once, and then kept."""
+        return replace(self, read_picture=cache(self.read_picture))
 
     @property
     def has_poses(self) -> bool:

@@ -1,8 +1,7 @@
 """Heads in a whole picture: the detector."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import cache
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import jax
@@ -62,7 +61,7 @@ class HeadDetection(Kind):
             -0.4, 0.4, (count, 2)
         )
         transforms = how.geometric.transforms(centre, side, size, rng)
-        samples = replace(samples, read_picture=cache(samples.read_picture))
+        samples = samples.in_memory()
         labels, mine = [], samples.select(rows)
         for transform, heads, stored in zip(
             transforms[rows], mine["all_heads"], mine.stored_boxes(), strict=True
@@ -97,7 +96,7 @@ def _backdrops(
     """Scenery to lie round a small picture. A patch in it shows that an edge promises no head."""
     # A few scenes serve a whole batch, and each is decoded once.
     scenes = sources[int(rng.integers(len(sources)))]
-    scenes = replace(scenes, read_picture=cache(scenes.read_picture))
+    scenes = scenes.in_memory()
     few, layers = rng.integers(0, len(scenes), 3), []
     # Large heads are met in small copies of a picture, which lie on black.
     for least, most, on_black in ((0.3, 0.9, 0.25), (1.3, 5, 0)):

@@ -29,6 +29,7 @@ def with_changes(base: Recipe, settings: dict[str, Any], own: OwnParts, fine_tun
         (pretrained, fine_tunes, "--init"),
         (pretrained | {"layer_decay"}, not has_backbone, "a network without a backbone"),
         ({"precision"}, own.network and now["precision"] == "bfloat16", "your own network"),
+        ({"workers"}, now["keep_pictures"] == "memory", "--keep-pictures memory"),
         ({"class_name"}, own.network, "your own network"),
         ({"loss"}, "rotation" not in recipe.kind.LABELS, "a detector"),
         (asdict(recipe.optimizer).keys() - {"average_decay"}, own.optimizer, "your own optimizer"),

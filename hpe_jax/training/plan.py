@@ -82,6 +82,8 @@ class Plan:
         if config.picture and self._keeps_on_device(sources):
             sources, pages = shelve(sources)
             resident = to_devices(pages)
+        elif self.recipe.running.keep_pictures == "memory":
+            sources = [source.in_memory() for source in sources]
         batches = TrainingBatches(
             sources,
             self.splits.weights,

@@ -57,8 +57,8 @@ class Running:
     """Steps between checkpoints. A single host also saves at the first log after five minutes."""
     workers: Whole = 0
     """Processes that load batches. At 0, threads do."""
-    keep_pictures: Literal["auto", "host", "device"] = "auto"
-    """Auto keeps prepared pictures decoded on an accelerator with room, which crops them."""
+    keep_pictures: Literal["auto", "host", "memory", "device"] = "auto"
+    """Memory and device keep them decoded. Auto is device if an accelerator has room, or host."""
     profile: bool = False
     """Write a JAX trace of ten steps, after the first five, into RUN/tensorboard."""
 

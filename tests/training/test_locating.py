@@ -1,4 +1,5 @@
 from dataclasses import replace
+from unittest.mock import Mock
 
 import jax
 import numpy as np
@@ -11,6 +12,7 @@ from hpe_jax import rotations
 from hpe_jax.data.head_boxes import with_head_boxes
 from hpe_jax.data.resident import shelve
 from hpe_jax.data.sources import open_dataset
+from hpe_jax.evaluation.protocols import PROTOCOLS, Split
 from hpe_jax.geometry.face68 import reference_head
 from hpe_jax.geometry.head_box import HEAD_CENTRE, HEAD_SIDE
 from hpe_jax.io.json_lines import read_json_lines
@@ -18,6 +20,8 @@ from hpe_jax.io.pose_tables import BOX, QUATERNION
 from hpe_jax.kinds.kind import Draw
 from hpe_jax.kinds.whole_head import disagreement
 from hpe_jax.training import RECIPES
+from hpe_jax.training.plan import Plan
+from hpe_jax.training.run_splits import hold_out
 from hpe_jax.weights import ModelConfig, load_model
 
 
@@ -131,6 +135,21 @@ def test_the_device_cuts_the_crops_that_the_host_does(toy, name):
     # A halving's grid and a picture's edge may fall elsewhere.
     assert gaps.mean() < 1 and gaps.max() < 3
     assert np.abs(host - np.roll(device, 1, 2)).mean() > 1.5 * gaps.mean()
+
+
+def test_pictures_in_memory_are_decoded_once_and_give_the_same_batches(toy):
+    read = Mock(wraps=toy.read_picture)
+    splits = hold_out([Split(replace(toy, read_picture=read), PROTOCOLS["all"])], 0, None, ())
+
+    def batches_from(place):
+        recipe = RECIPES["6drepnet"].replace(keep_pictures=place, image_size=32)
+        batches, _ = Plan(recipe, splits).batches(ModelConfig(recipe.network, recipe.picture))
+        return [batches(step) for step in range(8)]
+
+    kept = batches_from("memory")
+    assert read.call_count == len(toy)
+    jax.tree.map(assert_array_equal, kept, batches_from("host"))
+    assert read.call_count > 2 * len(toy)
 
 
 def test_the_detector_learns(tmp_path):

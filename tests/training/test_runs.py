@@ -189,6 +189,7 @@ def test_the_average_lags_the_weights_and_ones_own_network_is_left_alone(tmp_pat
         ({"teacher": "compact360"}, "--teacher does not apply"),
         ({"landmarks": "compact360"}, "--landmarks does not apply"),
         ({"optimizer": optax.sgd(1)}, "--learning-rate does not apply with your own optimizer"),
+        ({"workers": 1, "keep_pictures": "memory"}, "--workers does not apply with --keep"),
         ({"frozen": ["trunk"]}, "--frozen trunk: the network has no such layer"),
         ({"protocol": "biwi-70-30"}, "is for biwi only"),
     ],
