@@ -12,8 +12,9 @@ import hpe_jax
 from hpe_jax import rotations
 from hpe_jax.geometry.boxes import square_at
 from hpe_jax.inference.posing.refinement import Predictions
+from hpe_jax.inference.tracking.appearance import Look
 from hpe_jax.inference.tracking.smoothing import Smoother
-from hpe_jax.inference.tracking.tracker import is_clothing
+from hpe_jax.inference.tracking.tracker import Track, is_clothing
 from hpe_jax.io.pictures import as_picture
 from hpe_jax.io.video import timed_frames
 
@@ -77,6 +78,20 @@ def test_smoothing_keeps_a_small_nod_and_lags_under_a_frame(hertz):
     nods = Rotation.from_matrix(smoothed).as_rotvec(degrees=True)[30:, 0]
     wave = 2j * np.mean(nods * np.exp(-1j * phases[30:]))
     assert abs(wave) > 0.9 * 3 and abs(np.angle(wave)) < phases[1]
+
+
+def test_smoothing_soon_forgets_a_first_frame_that_is_off():
+    smoothed = [*map(Smoother(), np.arange(10) / 30, [pose(1.5), *[pose(0)] * 9])]
+    assert apart(smoothed[-1], pose(0)) < 0.2
+
+
+def test_only_a_followed_head_that_moves_briskly_may_change_much_in_looks():
+    box, colours = np.array([0.0, 0, 100, 100]), np.zeros((3, 3, 3))
+    track = Track(0, box, 0, Look(np.array([1.0, 0]), colours))
+    changed = Look(np.array([0.7, 0.51**0.5]), colours)
+    assert np.isfinite(track.cost(0.04, box + 25, changed, was_shown=True))
+    assert np.isinf(track.cost(0.04, box + 25, changed, was_shown=False))
+    assert np.isinf(track.cost(0.04, box + 1, changed, was_shown=True))
 
 
 def scene_with(*heads):

@@ -10,8 +10,6 @@ from hpe_jax.geometry.crop import crop_transform, warp
 
 # The distances at which two looks are of different people.
 _FEATURE_DISTANCE, _COLOUR_DISTANCE = 0.2, 0.3
-# Frames of one shot correlate by more than this.
-_SAME_SCENE = 0.55
 
 
 class Look(NamedTuple):
@@ -40,7 +38,3 @@ def scene_of(picture: np.ndarray) -> np.ndarray:
     thumbnail = cv2.resize(cv2.resize(picture, (64, 48)), (8, 6), interpolation=cv2.INTER_AREA)
     centred = thumbnail.ravel() - thumbnail.mean()
     return centred / max(np.linalg.norm(centred), 1e-6)
-
-
-def is_same_scene(a: np.ndarray, b: np.ndarray) -> bool:
-    return bool(a @ b > _SAME_SCENE)

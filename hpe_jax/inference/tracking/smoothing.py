@@ -31,10 +31,12 @@ class Smoother:
         self._last: tuple[float, np.ndarray, np.ndarray] | None = None
         self._turns: deque[np.ndarray] = deque(maxlen=len(_HIGH_PASS))
         self._jitter, self._difference, self._count = np.full(3, _FIRST_JITTER**2), np.zeros(3), 1
+        self._frames = 0
 
     def __call__(self, time: float, rotation: np.ndarray) -> np.ndarray:
         """The smoothed pose, given the measured one at `time` seconds."""
         smoothed = rotation = rotation.astype(float)
+        self._frames += 1
         if self._last:
             before, measured, smoothed = self._last
             elapsed = max(time - before, 1e-3)
@@ -43,7 +45,8 @@ class Smoother:
             # Capped, so that the filter closes as soon after a quick turn as after a slow one.
             square = np.minimum(difference**2, 50 * _JITTER_MARGIN * self._jitter + 1e-12)
             self._difference += _DIFFERENCE_SHARE * (square - self._difference)
-            least = -math.expm1(-2 * math.pi * _STILL_HZ * elapsed)
+            # At first it gives the mean so far, in which the first frame is one among others.
+            least = max(-math.expm1(-2 * math.pi * _STILL_HZ * elapsed), 1 / self._frames)
             share = np.maximum(
                 1 - _JITTER_MARGIN * self._jitter / (self._difference + 1e-18), least
             )

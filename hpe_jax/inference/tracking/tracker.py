@@ -9,13 +9,13 @@ import numpy as np
 from hpe_jax.geometry.boxes import centre_of, iou, non_maximum_suppression, size_of
 from hpe_jax.inference.posing.detection import SAME_HEAD, Detector, OwnDetector, find_heads
 from hpe_jax.inference.posing.refinement import Predictions, crops_round, misplacement, refine
-from hpe_jax.inference.tracking.appearance import Look, is_same_scene, scene_of
+from hpe_jax.inference.tracking.appearance import Look, scene_of
 from hpe_jax.inference.tracking.smoothing import Smoother
 from hpe_jax.weights.predictor import Predictor
 
 _DETECT_EVERY_SECONDS = 0.25
-# Frames that correlate by less than this changed at once, as where a head appears.
-_SUDDEN = 0.97
+# Frames correlate by less than these across a cut, and where something such as a head appears.
+_CUT, _SUDDEN = 0.55, 0.97
 # A head that was lost gets its number back if it is found this soon.
 _MEMORY_SECONDS = 1.5
 # It must be within so many heads of where it was heading, and so many more for each second.
@@ -73,10 +73,10 @@ class Tracker:
     def update(self, time: float, picture: np.ndarray) -> tuple[Predictions, list[Track]]:
         """The heads in the next frame, each with its track."""
         scene, before = scene_of(picture), len(self._shown)
-        is_cut = self._scene is None or not is_same_scene(self._scene, scene)
+        likeness = 0.0 if self._scene is None else float(self._scene @ scene)
+        is_cut = likeness <= _CUT
         heads = self._followed(time, picture) if before and not is_cut else Predictions.none()
-        is_due = time - self._detected_at >= _DETECT_EVERY_SECONDS
-        is_due |= self._scene is not None and bool(self._scene @ scene < _SUDDEN)
+        is_due = time - self._detected_at >= _DETECT_EVERY_SECONDS or likeness < _SUDDEN
         if is_due or len(heads.box) < max(before, 1):
             new = find_heads(self._model, self._detector, picture, heads.box)
             new, self._detected_at = _without_known(new, heads), time
