@@ -242,13 +242,15 @@ def test_a_pose_that_the_points_contradict_is_pointed_out(photos, monkeypatch, c
 
 
 @pytest.mark.filterwarnings("ignore:.*fork")
-def test_a_forked_worker_is_told_to_spawn_for_jax():
+def test_a_forked_worker_uses_a_bundled_graph_and_is_told_to_spawn_for_jax():
     def work():
+        assert len(bundled(picture)) == len(hpe_jax.load()(picture)) == 3
         for use in (lambda: in_jax.from_landmarks(face(pose(0))), lambda: hpe_jax.load("gads-68")):
             with pytest.raises(RuntimeError, match="spawn"):
                 use()
 
-    in_jax = hpe_jax.load("gads-68")
+    bundled, in_jax, picture = hpe_jax.load(), hpe_jax.load("gads-68"), as_picture(SAMPLE)
+    bundled(picture)
     (worker := multiprocessing.get_context("fork").Process(target=work, daemon=True)).start()
     worker.join(30)
     assert worker.exitcode == 0

@@ -1,15 +1,18 @@
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import jax
 import numpy as np
 import pytest
+from fakes import SAMPLE
 from numpy.testing import assert_allclose
 
 import hpe_jax
 from hpe_jax import rotations
 from hpe_jax.geometry.angles import angles_and_quaternions
 from hpe_jax.inference.export.samples import sample_batch
-from hpe_jax.weights.folder import load_model
+from hpe_jax.weights.folder import load_config, load_model
 from hpe_jax.weights.names import BUNDLED
 from hpe_jax.weights.onnx_model import GRAPH, OnnxModel
 
@@ -18,9 +21,10 @@ FOLDERS = [path.parent for path in sorted(BUNDLED.glob("*/config.json"))]
 
 
 @pytest.mark.parametrize(
-    "folder", [folder for folder in FOLDERS if (folder / GRAPH).exists()], ids=lambda f: f.name
+    "folder", [folder for folder in FOLDERS if load_config(folder).picture], ids=lambda f: f.name
 )
 def test_a_bundled_graph_computes_what_its_flax_module_does(folder):
+    assert (folder / GRAPH).is_file(), STALE
     graph, model = OnnxModel.of_folder(folder), load_model(folder)
     assert graph.usage == model.usage, STALE
     batch = {name: array[:2].copy() for name, array in sample_batch(model.usage).items()}
@@ -32,6 +36,14 @@ def test_a_bundled_graph_computes_what_its_flax_module_does(folder):
     for name, array in wanted.items():
         assert_allclose(ours[name], array, 1e-4, 1e-4, err_msg=f"{name}: {STALE}")
         assert_allclose(in_worker[name], ours[name], 1e-5, 1e-5)
+
+
+def test_a_photo_is_posed_without_importing_jax():
+    arguments = ["-X", "importtime", "-m", "hpe_jax", "predict", SAMPLE, "--out", "-"]
+    done = subprocess.run([sys.executable, *arguments], capture_output=True, text=True, check=True)
+    imported = {line.split()[-1] for line in done.stderr.splitlines()}
+    assert len(done.stdout.splitlines()) == 4 and "onnxruntime" in imported
+    assert not imported & {"jax", "scipy", "matplotlib", "av"}
 
 
 def test_the_reported_angles_and_quaternions_are_those_of_the_rotation_maths():
