@@ -11,7 +11,7 @@ import numpy as np
 from hpe_jax.geometry.boxes import iou, is_within, non_maximum_suppression, size_of, square_at
 from hpe_jax.geometry.exposure import exposure_gain
 from hpe_jax.geometry.head_box import LARGEST, SMALLEST
-from hpe_jax.inference.posing.refinement import Predictions, crops_round, read_boxes, refine
+from hpe_jax.inference.posing.refinement import Predictions, crops_round, refine
 from hpe_jax.weights.predictor import Predict, Predictor, Usage
 
 MOST_HEADS = 1000
@@ -67,6 +67,7 @@ def find_heads(
     detector: Detector | OwnDetector,
     picture: np.ndarray,
     known: np.ndarray = _NO_BOXES,
+    quick: bool = False,
 ) -> Predictions:
     """The heads that both networks believe in, apart from those in the `known` head boxes."""
     if isinstance(detector, Detector):
@@ -82,9 +83,9 @@ def find_heads(
         return Predictions.none()
     pictures = [picture] * len(boxes)
     if isinstance(detector, Detector):
-        heads = refine(model, pictures, crops_round(model, boxes), least_score=0.5)
+        heads = refine(model, pictures, crops_round(model, boxes), quick=quick, least_score=0.5)
     else:
-        heads = read_boxes(model, pictures, boxes)
+        heads = refine(model, pictures, model.crops_from(boxes), quick=quick)
     heads = heads.take(heads.score > np.interp(finds, _FINDS, _LEAST_SCORES))
     # Two boxes can lead to one head.
     kept = non_maximum_suppression(np.concatenate([known, heads.box]), SAME_HEAD)[len(known) :]

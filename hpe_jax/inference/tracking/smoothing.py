@@ -14,7 +14,7 @@ _RATES, _MOST_JITTER = (10, 24), np.radians((0.6, 2.0))
 # What is assumed until there are frames to measure it on.
 _FIRST_JITTER = math.radians(1.5)
 # A difference whose mean square is under this many times the jitter's is no movement.
-_JITTER_MARGIN = 2.0
+_JITTER_MARGIN = 2.75
 # The third difference of the turns between frames. It passes noise, and little of any movement
 # that a head can make.
 _HIGH_PASS = np.array([1, -3, 3, -1]) / math.sqrt(70)

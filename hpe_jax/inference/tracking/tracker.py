@@ -78,7 +78,7 @@ class Tracker:
         heads = self._followed(time, picture) if before and not is_cut else Predictions.none()
         is_due = time - self._detected_at >= _DETECT_EVERY_SECONDS or likeness < _SUDDEN
         if is_due or len(heads.box) < max(before, 1):
-            new = find_heads(self._model, self._detector, picture, heads.box)
+            new = find_heads(self._model, self._detector, picture, heads.box, quick=True)
             new, self._detected_at = _without_known(new, heads), time
             heads = heads.joined(new.take(~is_clothing(heads.joined(new))[len(heads.box) :]))
         # A new shot begins with its first head, so that a few black frames do not end the old one.
