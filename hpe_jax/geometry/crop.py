@@ -3,6 +3,7 @@
 A crop is a (2, 3) similarity transform from picture to crop pixels, so it never changes the aspect.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -11,6 +12,9 @@ import cv2
 import numpy as np
 
 from hpe_jax.geometry.boxes import centre_of, size_of
+
+# Bilinear sampling skips few pixels down to this.
+_LEAST_ZOOM = 0.625
 
 
 @dataclass(frozen=True)
@@ -66,31 +70,37 @@ def warp(
     image: np.ndarray, transform: np.ndarray, size: int, onto: np.ndarray | None = None
 ) -> np.ndarray:
     """The `size` × `size` crop, without aliasing, on black or drawn `onto` an array."""
-    linear, offset = transform[:, :2], transform[:, 2]
-    zoom = np.hypot(*linear[0])
-    if halvings := int(halvings_for(transform)):
+    # In Python's own numbers, since NumPy's calls would take longer than the pixels.
+    (a, b, x), (c, d, y) = transform.tolist()
+    zoom = math.hypot(a, b)
+    if zoom <= _LEAST_ZOOM:
         # Only the part that is needed.
-        step = 2**halvings
-        centre = linear.T @ (size / 2 - offset) / zoom**2
-        reach = np.abs(linear[0]).sum() * size / 2 / zoom**2 + 2 * step
-        extent = image.shape[1::-1]
-        x0, y0 = np.clip(centre - reach, 0, extent).astype(int)
-        x1, y1 = np.clip(centre + reach, 0, extent).astype(int)
+        halvings = int(halvings_for(transform))
+        step, right, down = 2**halvings, (size / 2 - x) / zoom**2, (size / 2 - y) / zoom**2
+        reach = (abs(a) + abs(b)) * size / 2 / zoom**2 + 2 * step
+        (x0, x1), (y0, y1) = (
+            [int(min(max(edge, 0), extent)) for edge in (centre - reach, centre + reach)]
+            for centre, extent in (
+                (a * right + c * down, image.shape[1]),
+                (b * right + d * down, image.shape[0]),
+            )
+        )
         image = image[y0 : y1 - (y1 - y0) % step, x0 : x1 - (x1 - x0) % step]
         if image.size == 0:
             return np.zeros((size, size, 3), np.uint8) if onto is None else onto
         for _ in range(halvings):
             image = cv2.resize(image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
-        linear, offset = linear * step, offset + linear @ (x0, y0)
+        x, y = x + a * x0 + b * y0, y + c * x0 + d * y0
+        a, b, c, d = a * step, b * step, c * step, d * step
     # OpenCV puts pixel centres at whole numbers.
-    matrix = np.column_stack([linear, offset + linear.sum(1) / 2 - 0.5])
+    matrix = np.array([[a, b, x + (a + b - 1) / 2], [c, d, y + (c + d - 1) / 2]])
     border = cv2.BORDER_CONSTANT if onto is None else cv2.BORDER_TRANSPARENT
     return cv2.warpAffine(image, matrix, (size, size), onto, cv2.INTER_LINEAR, border)
 
 
 def halvings_for(transform: np.ndarray) -> np.ndarray:
     """How often a picture is halved first, since bilinear sampling would skip pixels."""
-    return np.log2(1.25 / _zoom(transform)[..., 0, 0]).clip(0).astype(int)
+    return np.log2(2 * _LEAST_ZOOM / _zoom(transform)[..., 0, 0]).clip(0).astype(int)
 
 
 def transform_points(transform: np.ndarray, points: np.ndarray) -> np.ndarray:

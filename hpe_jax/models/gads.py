@@ -95,9 +95,7 @@ class PictureEncoder(nnx.Module):
     def __call__(self, images: Images) -> Float[Array, "batch features"]:
         x = images
         for conv in self.convs:
-            x = jnp.tanh(conv(x))
-            x = (x[:, :-1:2] + x[:, 1::2]) / 2
-            x = (x[:, :, :-1:2] + x[:, :, 1::2]) / 2
+            x = nnx.avg_pool(jnp.tanh(conv(x)), window_shape=(2, 2), strides=(2, 2))
         return self.dense(x.reshape(x.shape[0], -1))
 
 

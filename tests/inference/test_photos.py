@@ -159,6 +159,14 @@ def test_landmark_models_run_from_pictures(estimator, name):
     assert max(apart(a.rotation, b.rotation) for a, b in zip(heads, wanted, strict=True)) < 8
 
 
+def test_many_faces_in_one_picture_get_the_poses_that_each_gets_alone(estimator):
+    hybrid, picture = hpe_jax.load("gads-hybrid"), as_picture(SAMPLE)
+    faces = np.array([head.landmarks for head in estimator(picture)])
+    alone = [hybrid.from_landmarks(face, image=picture).rotation for face in faces]
+    many = hybrid.from_landmarks(np.tile(faces, (70, 1, 1)), image=picture)
+    assert_allclose(many.rotation, np.tile(alone, (70, 1, 1)), atol=1e-4)
+
+
 def test_the_mesh_model_says_that_it_cannot():
     with pytest.raises(ValueError, match="gives 68"):
         hpe_jax.load("gads-mesh")(SAMPLE)

@@ -33,6 +33,7 @@ def read_clouds(model: Predictor, points: np.ndarray, picture: np.ndarray | None
     # In double precision, points may lie so far from the origin that single would lose the face.
     is_single = clouds.dtype == np.float32
 
+    @np.errstate(all="ignore")
     def run(rows: np.ndarray) -> Any:
         some = clouds.take(rows, 0)
         batch = {"landmarks": some if is_single else (some - some[:, :1]).astype(np.float32)}
@@ -42,11 +43,10 @@ def read_clouds(model: Predictor, points: np.ndarray, picture: np.ndarray | None
             batch["images"] = model.crops(picture, usable)
         return model.run(_table_of, batch)
 
-    sizes = model.batch_sizes if model.usage.image_size else LANDMARK_BATCHES
-    with np.errstate(all="ignore"):
-        table = (
-            in_batches(run, len(clouds), sizes) if len(clouds) else np.zeros((0, 13), np.float32)
-        )
+    sizes = LANDMARK_BATCHES[:2] if model.usage.image_size else LANDMARK_BATCHES
+    table = np.zeros((0, 13), np.float32)
+    if len(clouds):
+        table = in_batches(run, len(clouds), sizes, threaded=len(clouds) > 2 * sizes[-1])
     box = table[:, 9:] if is_single else table[:, 9:] + clouds[:, 0, [0, 1, 0, 1]]
     angles, wxyz = angles_and_quaternions(matrices := table[:, :9].reshape(-1, 3, 3))
     columns = matrices, *angles.T, wxyz, box, np.isnan(angles[:, 0])
