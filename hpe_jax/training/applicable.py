@@ -7,7 +7,7 @@ from hpe_jax.training.own_parts import OwnParts
 from hpe_jax.training.recipe import Recipe
 
 _SQUARE_CROP = {"crop_scale", "crop_side", "crop_margins"}
-_OFF = {"layer_decay": 1, "outer_rate": 1, "accumulate": 1}
+_OFF = {"layer_decay": 1, "outer_rate": 1, "accumulate": 1, "keep_pictures": "auto"}
 
 
 def with_changes(base: Recipe, settings: dict[str, Any], own: OwnParts, fine_tunes: bool) -> Recipe:
@@ -30,6 +30,7 @@ def with_changes(base: Recipe, settings: dict[str, Any], own: OwnParts, fine_tun
         (pretrained | {"layer_decay"}, not has_backbone, "a network without a backbone"),
         ({"precision"}, own.network and now["precision"] == "bfloat16", "your own network"),
         ({"workers"}, now["keep_pictures"] == "memory", "--keep-pictures memory"),
+        ({"keep_pictures"}, recipe.picture is None, "a recipe that reads no pictures"),
         ({"class_name"}, own.network, "your own network"),
         ({"loss"}, "rotation" not in recipe.kind.LABELS, "a detector"),
         (asdict(recipe.optimizer).keys() - {"average_decay"}, own.optimizer, "your own optimizer"),

@@ -200,6 +200,11 @@ def test_bad_settings_are_refused_before_anything_is_written(tmp_path, change, m
     assert not (tmp_path / "run").exists()
 
 
+def test_keeping_pictures_is_refused_where_none_are_read(tmp_path):
+    with pytest.raises(ValueError, match="--keep-pictures does not apply with a recipe that"):
+        hpe_jax.train("gads", data="toy:8", out=tmp_path / "run", keep_pictures="memory")
+
+
 def test_the_run_records_its_recipe(unbroken):
     recipe = json.loads((unbroken / "recipe.json").read_text())
     assert (recipe["recipe"], recipe["settings"]["image_size"]) == ("6drepnet", 16)
