@@ -56,6 +56,15 @@ def test_a_run_goes_on_when_the_bundled_model_that_labels_its_data_is_upgraded(r
     assert json.loads((run / "recipe.json").read_text())["data"] == [relabelled]
 
 
+def test_a_run_goes_on_when_an_upgrade_keeps_more_of_its_own_teachers_labels(run):
+    stored = json.loads((run / "recipe.json").read_text())
+    source = stored["data"][0] | {"teacher": "mine"}
+    (run / "recipe.json").write_text(json.dumps(stored | {"data": [source]}))
+    more = source | {"digest": "other", "samples": source["samples"] + 5}
+    claim(WorkingCopy(run, ()), stored | {"data": [more]})
+    assert json.loads((run / "recipe.json").read_text())["data"] == [more]
+
+
 def test_a_full_disk_leaves_the_run_as_it_was(run, capsys, monkeypatch):
     def full(_):
         raise OSError(errno.ENOSPC, "No space left on device")

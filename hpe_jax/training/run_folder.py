@@ -85,7 +85,7 @@ def claim(run: WorkingCopy, description: dict[str, Any], by_bundled: bool = Fals
     if path.exists():
         before = read_versioned(path, FORMAT_VERSION)
         now = json.loads(json.dumps(description))
-        is_relabelled = by_bundled and _is_relabelled(before["data"], now["data"])
+        is_relabelled = _is_relabelled(before["data"], now["data"], by_bundled)
         if is_relabelled:
             before |= _after_relabelling(before, now)
         if differences := _differences(before, now):
@@ -93,7 +93,7 @@ def claim(run: WorkingCopy, description: dict[str, Any], by_bundled: bool = Fals
                 f"{run}: holds a different run ({'; '.join(differences)}); use a new --out"
             )
         if is_relabelled:
-            note(f"{run}: began with labels from other weights, and goes on with the bundled ones")
+            note(f"{run}: its data is model-labelled differently now, and it goes on with that")
     else:
         for name in ENTRIES:
             if (run.path / name).exists():
@@ -107,8 +107,10 @@ def _labeller(source: dict[str, Any]) -> tuple[str | None, str | None]:
     return source["teacher"], landmarks if "built-in" in landmarks else None
 
 
-def _is_relabelled(before: list[dict[str, Any]], now: list[dict[str, Any]]) -> bool:
-    """Whether the data differs only in that other weights gave some of its poses or landmarks."""
+def _is_relabelled(
+    before: list[dict[str, Any]], now: list[dict[str, Any]], by_bundled: bool
+) -> bool:
+    """Whether the data differs only by an upgrade: of how models label it, or of a bundled one."""
 
     def fixed(source: dict[str, Any]) -> object:
         teacher, landmarker = _labeller(source)
@@ -117,13 +119,12 @@ def _is_relabelled(before: list[dict[str, Any]], now: list[dict[str, Any]]) -> b
         return (
             source["dataset"],
             source["protocol"],
-            bool(teacher),
-            bool(landmarker) or source["landmarks"],
+            (bool(teacher), bool(landmarker) or source["landmarks"])
+            if by_bundled
+            else (teacher, source["landmarks"]),
         )
 
-    return [*map(fixed, before)] == [*map(fixed, now)] and (
-        [*map(_labeller, before)] != [*map(_labeller, now)]
-    )
+    return before != now and [*map(fixed, before)] == [*map(fixed, now)]
 
 
 def _after_relabelling(before: dict[str, Any], now: dict[str, Any]) -> dict[str, Any]:
