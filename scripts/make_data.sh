@@ -82,6 +82,7 @@ meshed() {
 for name in 300W_LP backgrounds; do [ -e $name ] || ln -s "$sources/$name" $name; done
 for name in ibug helen lfpw; do make $name fitted $name; done
 make valid avatars
+make blended python "$scripts/blended_hair.py" valid backgrounds blended.partial
 make scut classrooms scut 3 0
 make scut-held-out classrooms scut-held-out 12 1
 make coco everyday
@@ -91,6 +92,8 @@ meshed fairface "pictures:$sources/fairface" 9000 0
 meshed lfw "pictures:$sources/lfw" 6000 1
 meshed helen csv:helen 2000 6
 meshed lfpw csv:lfpw 2000 6
+make sheets python "$scripts/sheets.py" sheets.partial 300w_lp:300W_LP csv:helen csv:lfpw \
+  csv:mesh/fairface/faces csv:mesh/lfw/faces rendered:valid
 make profiles python "$scripts/pick_pictures.py" turned "$sources/fairface" profiles.partial 45000
 
 # What is no head.

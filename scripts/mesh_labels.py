@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
+from csv_folder import Folder
 from scipy.spatial.transform import Rotation
 from turning import Surface, further_turn
 
@@ -24,10 +25,6 @@ from hpe_jax.data.sources import open_dataset
 from hpe_jax.geometry.crop import crop_transform, transform_points, warp
 from hpe_jax.geometry.head_box import head_box_of
 from hpe_jax.inference.posing.facemesh import FaceMesh
-from hpe_jax.io.atomic import write_atomically
-from hpe_jax.io.pictures import encode_picture
-from hpe_jax.io.pose_tables import QUATERNION
-from hpe_jax.io.tables import format_rows
 
 _FLIP = np.diag([-1.0, 1, 1])
 _MOST_DISAGREEMENT_DEG = 5
@@ -103,27 +100,6 @@ def tilted(mesh: np.ndarray, landmarks: np.ndarray) -> np.ndarray:
     terms = np.column_stack([mesh[:, :2], np.ones(len(mesh))])
     tilt = np.linalg.lstsq(terms[nearest], inner[:, 2] - mesh[nearest, 2])[0]
     return mesh + (terms @ tilt)[:, None] * (0, 0, 1)
-
-
-class Folder:
-    """A `csv` dataset being written."""
-
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        self._rows = [
-            ["file", "group", *QUATERNION, *(f"{a}_{n}" for n in range(68) for a in "xyz")]
-        ]
-
-    def add(self, picture: np.ndarray, group: str, pose: np.ndarray, points: np.ndarray) -> None:
-        name = f"{len(self._rows):06}.jpg"
-        self._path.mkdir(parents=True, exist_ok=True)
-        (self._path / name).write_bytes(encode_picture(picture))
-        wxyz = Rotation.from_matrix(pose).as_quat(scalar_first=True)
-        self._rows.append([name, group, *wxyz.round(5).tolist(), *points.round(1).ravel().tolist()])
-
-    def close(self) -> None:
-        if len(self._rows) > 1:
-            write_atomically(self._path / "poses.csv", format_rows(self._rows))
 
 
 def main(model: str, known: str, source: str, out: str, most: str, turns: str) -> None:

@@ -1,6 +1,6 @@
 """The figures of compact360's model card that `eval.py` does not give.
 
-python scripts/scorecard.py MODEL aflw2000:PATH panoptic:PATH FOLDER_WITHOUT_PEOPLE
+python scripts/scorecard.py MODEL aflw2000:PATH panoptic:PATH
 """
 
 import json
@@ -16,12 +16,10 @@ from hpe_jax import rotations
 from hpe_jax.data.dataset import Dataset
 from hpe_jax.data.sources import open_dataset
 from hpe_jax.evaluation.metrics import pose_errors
-from hpe_jax.geometry.boxes import centre_of, size_of
 from hpe_jax.geometry.crop import inverse_transform, transform_rotation, warp
 from hpe_jax.inference import Estimator
 from hpe_jax.inference.export.onnx_file import export_onnx
 from hpe_jax.inference.posing.refinement import crops_round, read_boxes
-from hpe_jax.io.kinds import is_picture
 
 
 def apart(a: np.ndarray, b: np.ndarray) -> np.ndarray:
@@ -34,13 +32,6 @@ def on_faces(name: str, estimator: Estimator, faces: Dataset) -> None:
     errors, is_sure = apart(heads.rotation, true), heads.error_deg < np.median(heads.error_deg)
     print(f"error {errors.mean():.2f}°, expected {heads.error_deg.mean():.2f}°")
     print(f"error of the surer half over that of all: {errors[is_sure].mean() / errors.mean():.2f}")
-
-    rng, some = np.random.default_rng(0), slice(None, None, 4)
-    sizes = size_of(boxes[some])
-    centres = centre_of(boxes[some]) + sizes * rng.choice((-0.1, 0.1), sizes.shape)
-    halves = sizes / 2 * rng.uniform(0.8, 1.6, (len(sizes), 1))
-    moved = read_boxes(model, pictures[some], np.hstack([centres - halves, centres + halves]))
-    print(f"change with the box: {apart(moved.rotation, heads.rotation[some]).mean():.2f}°")
 
     pictures, true, heads = pictures[::2], true[::2], heads.take(np.arange(0, len(true), 2))
     transforms = crops_round(model, heads.box, heads.rotation)
@@ -76,12 +67,10 @@ def with_calibration(estimator: Estimator, heads: Dataset, folder: Path) -> None
     )
 
 
-def main(name: str, aflw2000: str, panoptic: str, scenes: str) -> None:
+def main(name: str, aflw2000: str, panoptic: str) -> None:
     estimator, faces = hpe_jax.load(name), open_dataset(aflw2000)
     on_faces(name, estimator, faces.select(faces["in_benchmark"]))
     with_calibration(estimator, open_dataset(panoptic), Path(panoptic.partition(":")[2]))
-    counts = [len(estimator(file)) for file in Path(scenes).iterdir() if is_picture(file)]
-    print(f"{sum(counts)} false heads in {len(counts)} pictures without people")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Draw lettering, discs and shaded balls as a `scenes` dataset: they are round, and no heads.
+"""Draw lettering, discs, balls and portholes as a `scenes` dataset: round things, and no heads.
 
 python scripts/shapes.py BACKGROUNDS OUT
 """
@@ -31,6 +31,12 @@ def with_ball(image: np.ndarray, colour: np.ndarray, rng: np.random.Generator) -
     return np.where(normals[..., 2:] > 0, ball.clip(0, 255).astype(np.uint8), image)
 
 
+def with_porthole(image: np.ndarray, view: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """A round view, as a fisheye lens gives."""
+    radii = np.hypot(*np.indices((_SIZE, _SIZE)) - _SIZE / 2)[..., None]
+    return np.where(radii < rng.uniform(26, 38), view, image * (rng.random() < 0.3))
+
+
 def with_text(image: np.ndarray, colour: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     text = "".join(rng.choice(list(3 * string.digits + string.ascii_letters), rng.integers(1, 5)))
     font = ImageFont.truetype(_FONTS[rng.integers(len(_FONTS))], int(rng.integers(35, 110)))
@@ -49,7 +55,14 @@ def main(backgrounds: str, out: str) -> None:
     for number in range(_COUNT):
         plain = np.full((_SIZE, _SIZE, 3), colour()).astype(np.uint8)
         image = plain if rng.random() < 0.6 else draw_background(scenes, _SIZE, rng)
-        image = (with_ball, with_text)[number % 2](image.astype(np.uint8), colour(), rng)
+        if number % 5:
+            image = (with_ball, with_text)[number % 2](image.astype(np.uint8), colour(), rng)
+        else:
+            view = cv2.resize(
+                scenes[rng.integers(len(scenes))], (_SIZE // 2,) * 2, None, 0, 0, cv2.INTER_AREA
+            )
+            view = np.pad(view, [(_SIZE // 4,) * 2] * 2 + [(0, 0)])
+            image = with_porthole(image.astype(np.uint8), view, rng)
         image = cv2.GaussianBlur(image, (0, 0), 0.6)
         write_atomically(Path(out, f"{number}.jpg"), encode_picture(image))
 

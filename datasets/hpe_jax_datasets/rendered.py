@@ -23,7 +23,7 @@ class Rendered(HeadPoseBuilder):
     """168 pictures of each `.glb` avatar, from all sides, on any pictures that the folder holds."""
 
     # Part of the cache's path: raise it when the pictures or their labels change.
-    VERSION = tfds.core.Version("1.1.0")
+    VERSION = tfds.core.Version("1.2.0")
     TERMS = "rendered from the VALID avatars, Do et al. 2023; MIT"
 
     def samples(self) -> Iterator[Sample]:

@@ -18,14 +18,16 @@ _LABELS = np.dtype([("rotation", "<f4", (3, 3)), ("landmarks", "<f4", (68, 3)), 
 # The views after the first, as a clockwise turn in degrees and whether it is mirrored.
 _VIEWS = ((8, False), (-8, True))
 _SMALLEST_BOX = 48
-# How far a view's pose may be from their mean.
-_MOST_DOUBT_DEG = 6.0
+# How far a view's pose may be from their mean, from the front and from behind.
+_MOST_DOUBT_DEG = (6.0, 12.0)
 
 
-def model_labelled(dataset: Dataset, teacher: Model) -> Dataset:
+def model_labelled(dataset: Dataset, teacher: Model, *, keeps_doubted: bool = False) -> Dataset:
     """The heads that the teacher can label, with its mean pose and landmarks over several views.
 
     Turned heads are rare in photos, so those past 35° count twice and those past 60° three times.
+    With `keeps_doubted`, the other heads count twice too. They keep their own boxes, and get no
+    landmarks and a pose that is good only for placing crops.
     """
     large = dataset.select(size_of(dataset["box"]).max(-1) >= _SMALLEST_BOX)
     name = hashlib.sha256(
@@ -39,21 +41,22 @@ def model_labelled(dataset: Dataset, teacher: Model) -> Dataset:
             + [_labels(part, teacher) for part in large.chunks(64, f"Labelling {dataset.source}")]
         ),
     )
-    is_sure = labels["doubt"] < _MOST_DOUBT_DEG
+    is_sure = labels["doubt"] < np.take(_MOST_DOUBT_DEG, labels["rotation"][:, 2, 2] < 0)
     if not is_sure.any():
         raise ValueError(
             f"{dataset.source}: the teacher is sure of no head of at least {_SMALLEST_BOX} px in it"
         )
-    kept, labels = large.select(is_sure), labels[is_sure]
-    for column in ("rotation", "landmarks"):
-        kept = kept.with_column(column, labels[column])
-    kept = kept.with_column("box", box_of(labels["landmarks"]))
-    kept = kept.with_note(
-        f"{len(kept)} of {len(dataset)} heads are model-labelled; the rest are left out"
+    landmarks = np.where(is_sure[:, None, None], labels["landmarks"], np.nan)
+    boxes = np.where(is_sure[:, None], box_of(landmarks), large["box"])
+    large = large.with_column("rotation", labels["rotation"])
+    large = large.with_column("landmarks", landmarks).with_column("box", boxes)
+    others = f"{(~is_sure).sum()} more teach their boxes alone, and " * keeps_doubted
+    large = large.with_note(
+        f"{is_sure.sum()} of {len(dataset)} heads are model-labelled; {others}the rest are left out"
     )
     turned = np.degrees(np.arccos(labels["rotation"][:, 2, 2].clip(-1, 1)))
-    repeats = np.repeat(np.arange(len(kept)), 1 + np.digitize(turned, (35, 60)))
-    return replace(kept.select(repeats), teacher=name)
+    counts = np.where(is_sure, 1 + np.digitize(turned, (35, 60)), 2 * keeps_doubted)
+    return replace(large.select(np.repeat(np.arange(len(large)), counts)), teacher=name)
 
 
 def _labels(samples: Dataset, teacher: Model) -> np.ndarray:

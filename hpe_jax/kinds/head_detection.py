@@ -63,13 +63,16 @@ class HeadDetection(Kind):
         transforms = how.geometric.transforms(centre, side, size, rng)
         samples = samples.in_memory()
         labels, mine = [], samples.select(rows)
+        # A dataset of poses labels one face in a group.
+        is_complete = samples.has_head_boxes or not samples.has_heads
         for transform, heads, stored in zip(
             transforms[rows], mine["all_heads"], mine.stored_boxes(), strict=True
         ):
             # Beyond the stored part of a picture lies the backdrop.
             centres = centre_of(heads)
             shown = heads[((centres > stored[:2]) & (centres < stored[2:])).all(1)]
-            labels.append(_cell_labels(*transform_squares(transform, shown), size // STRIDE))
+            squares = transform_squares(transform, shown)
+            labels.append(_cell_labels(*squares, size // STRIDE, is_complete))
         batch = {key: np.array([one[key] for one in labels], np.float32) for key in labels[0]}
         behind = _backdrops(scenes, count, size, rng) if scenes else []
         return batch | how.crops(samples, transforms, size, rng, rows, behind)
@@ -108,8 +111,11 @@ def _backdrops(
     return layers
 
 
-def _cell_labels(centres: np.ndarray, sides: np.ndarray, cells: int) -> Batch:
-    """Each cell goes to its nearest head. Those that are nearly right count neither way."""
+def _cell_labels(centres: np.ndarray, sides: np.ndarray, cells: int, is_complete: bool) -> Batch:
+    """Each cell goes to its nearest head. Those that are nearly right count neither way.
+
+    Nor do those beside a head, unless the labels are known to hold its neighbours.
+    """
     centres, sides = np.append(centres, [[-1e3, -1e3]], 0), np.append(sides, SMALLEST)
     offsets = np.abs(cell_centres(cells, cells)[:, :, None] - centres)
     distances = np.maximum(offsets[..., 0], offsets[..., 1]) / np.maximum(sides / 5, STRIDE * 0.55)
@@ -117,9 +123,10 @@ def _cell_labels(centres: np.ndarray, sides: np.ndarray, cells: int) -> Batch:
     side = sides[nearest]
     on_head = (distance <= 1) & (side > SMALLEST * 0.85) & (side < LARGEST * 1.15)
     is_near = (distance <= 1.7) & (side < LARGEST * 1.7)
+    is_beside = (distance > 3.5) & (distance < 8) & (not is_complete)
     return {
         "on_head": on_head,
-        "counts": on_head | ~is_near,
+        "counts": on_head | ~(is_near | is_beside),
         "centre": centres[nearest],
         "side": side,
     }

@@ -102,7 +102,8 @@ class WholeHead(Kind):
         )
         points = jnp.abs(seen.landmarks - batch["points"]).mean((1, 2)) / side
         error = jnp.degrees(jax.lax.stop_gradient(rotations.geodesic_distance(seen.rotation, true)))
-        trust = jnp.where(batch["is_measured"], 1, 0.5)
+        # A head that its teacher doubted has no landmarks, and its pose is no label.
+        trust = jnp.where(batch["is_measured"], 1, 0.5 * batch["has_points"])
         of_heads = {name: trust * term for name, term in poses.items()} | {
             "landmark": trust * points * batch["has_points"],
             "centre": jnp.abs(seen.centre - batch["centre"]).mean(-1) / side,

@@ -37,7 +37,7 @@ class CompactConfig:
     face_crop: Positive | None = None
     """The same where the face shows, and the crop is centred nearer to it; by default no closer."""
     views: Annotated[int, Meta(ge=1, le=2)] = 2
-    """Crops read of a head once it is located. The second is mirrored, and averaged in."""
+    """Crops read of a head once it is located. The first is mirrored, and the second closer."""
     finds_heads: bool = True
     """It checks the detector's boxes and follows heads. Otherwise compact360 does that for it."""
 

@@ -26,15 +26,18 @@ def labelled(split: Split, recipe: Recipe, teacher: str | os.PathLike[str] | Non
         raise ValueError(
             f"{samples.source}: has no poses; name a model like compact360 as --teacher to label it"
         )
-    return split._replace(samples=model_labelled(samples, model))
+    # The heads that a teacher doubts are those that a model most needs to learn to find.
+    keeps_doubted = "head_box" in labels and samples.has_head_boxes
+    return split._replace(samples=model_labelled(samples, model, keeps_doubted=keeps_doubted))
 
 
 def for_training(split: Split, config: ModelConfig, landmarks: Sequence[str]) -> Split:
     if "head_box" in config.kind.LABELS:
         # A labelled box may be round the face. Data without poses has its boxes round the head.
-        needs_locator = split.samples.has_poses and not has_landmarks(split.samples).all()
+        samples = split.samples
+        needs_locator = samples.has_poses and not (samples.teacher or has_landmarks(samples).all())
         locator = load_model(DEFAULT_MODEL) if needs_locator else None
-        return split._replace(samples=with_head_boxes(split.samples, locator))
+        return split._replace(samples=with_head_boxes(samples, locator))
     return with_inputs(split, config, landmarks)
 
 

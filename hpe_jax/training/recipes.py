@@ -104,22 +104,24 @@ RECIPES = {
         ),
         # The bundled models. docs/models.md has their commands, times and scores.
         _LARGE360,
-        replace(_LARGE360, name="compact360", network=CompactConfig()).replace(
-            zoom=0.15,
-            shift=0.06,
-            loose=0.3,
-            upturned=0.7,
+        replace(
+            _LARGE360, name="compact360", network=CompactConfig("resnet18-blur", face_crop=0.92)
+        ).replace(
+            views=1,
+            image_size=88,
+            crop_scale=1.65,
+            zoom=0.18,
+            shading=0.25,
+            loose=0.27,
             stray=0.03,
-            paired=0.6,
-            learning_rate=2e-3,
+            paired=0.5,
+            learning_rate=1.7e-3,
             outer_rate=1,
             layer_decay=1,
-            # The first layers have the largest maps, so their gradients would cost the most.
-            frozen=("backbone.conv1", "backbone.bn1", "backbone.layer1"),
-            steps=3000,
+            steps=5500,
             batch_size=48,
             precision="auto",
-            validation_fraction=0.03,
+            validation_fraction=0,
         ),
         Recipe(
             "head-detector",
@@ -129,11 +131,12 @@ RECIPES = {
             PhotometricAugmentation(
                 occlusion=0,
                 blur=0.15,
-                brightness=0.15,
-                contrast=0.4,
+                brightness=0.08,
+                contrast=0.3,
                 rgb_shift=0.06,
                 grey=0.2,
-                grain=0.3,
+                grain=0.35,
+                shading=0.15,
             ),
             occluders=OccluderAugmentation(masks=0.2, sunglasses=0.12, hands=0.08),
             optimizer=Optimizer(5e-3, "one-cycle", clip_norm=5, warmup=0.05, weight_decay=0.05),

@@ -65,10 +65,10 @@ class Predictor(ABC):
         assert self.usage.image_size
         return self.usage.image_size
 
-    def crops_from(self, boxes: np.ndarray) -> np.ndarray:
+    def crops_from(self, boxes: np.ndarray, clockwise_deg: float = 0.0) -> np.ndarray:
         """The crop transforms that the model's rule gives these boxes."""
         rule = CropRule(self.usage.crop_scale, self.usage.crop_side, self.usage.crop_margins)
-        return crop_transform(*rule.squares(boxes), self.image_size)
+        return crop_transform(*rule.squares(boxes), self.image_size, clockwise_deg)
 
     def crops(self, picture: np.ndarray, boxes: np.ndarray) -> np.ndarray:
         """The crops themselves."""

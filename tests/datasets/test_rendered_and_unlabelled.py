@@ -1,5 +1,8 @@
 import shutil
+from dataclasses import replace
+from functools import partial
 
+import jax
 import numpy as np
 import pytest
 from fakes import SAMPLE, SAMPLE_CENTRES, write_picture
@@ -7,11 +10,14 @@ from numpy.testing import assert_allclose
 
 import hpe_jax
 from hpe_jax import rotations
+from hpe_jax.data.augmentation import UNCHANGED, LocatingAugmentation
 from hpe_jax.data.head_boxes import with_head_boxes
 from hpe_jax.data.sources import open_dataset
 from hpe_jax.data.teacher import model_labelled
 from hpe_jax.geometry.boxes import centre_of
 from hpe_jax.geometry.face68 import reference_head
+from hpe_jax.kinds.kind import Draw
+from hpe_jax.models.losses import pose_loss
 from hpe_jax.weights import load_model
 from hpe_jax_datasets import Rendered
 
@@ -50,7 +56,8 @@ def test_renders_cover_the_sphere_and_show_what_their_labels_say(renders):
 
 # What each version of the builder makes of one avatar. Never change a row: add one.
 RENDERS = {
-    "1.1.0": {"rotation": -0.486383, "landmarks": 48.8768, "box": -225.3261, "pixels": -107.72}
+    "1.1.0": {"rotation": -0.486383, "landmarks": 48.8768, "box": -225.3261, "pixels": -107.72},
+    "1.2.0": {"rotation": -0.486383, "landmarks": 48.8768, "box": -225.3261, "pixels": -109.07},
 }
 
 
@@ -90,6 +97,23 @@ def test_a_teacher_labels_the_heads_that_it_is_sure_of(tmp_path):
     heads = hpe_jax.load()(SAMPLE, HEADS)
     gaps = rotations.geodesic_distance(once["rotation"], np.array([h.rotation for h in heads]))
     assert np.degrees(gaps).max() < 8
+
+
+def test_a_head_that_the_teacher_doubts_teaches_its_box_and_not_its_pose(tmp_path):
+    data, model = (
+        open_dataset(write_scut(tmp_path, [*HEADS, (10, 10, 80, 80)])),
+        load_model("compact360"),
+    )
+    doubted = with_head_boxes(model_labelled(data, model, keeps_doubted=True)).select([-1])
+    assert_allclose(doubted["head_box"], [(10, 10, 80, 80)])
+    how = replace(UNCHANGED, locating=LocatingAugmentation(loose=0, stray=0))
+    batch = model.kind.batch(Draw(doubted, how, np.random.default_rng(0)))
+    batch = how.finished(batch, model.image_size)
+    losses = jax.jit(lambda b: model.kind.losses(model.network, b, partial(pose_loss, "geodesic")))(
+        batch
+    )
+    assert losses["pose"] == losses["landmark"] == losses["likelihood"] == 0
+    assert losses["centre"] > 0 and losses["presence"] > 0.1
 
 
 def test_data_without_poses_is_refused_where_poses_are_needed(tmp_path):

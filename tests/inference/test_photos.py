@@ -10,7 +10,13 @@ from PIL import Image
 
 import hpe_jax
 from hpe_jax import rotations
-from hpe_jax.geometry.boxes import box_of, centre_of, iou, non_maximum_suppression, square_at
+from hpe_jax.geometry.boxes import (
+    box_of,
+    centre_of,
+    is_same_head,
+    non_maximum_suppression,
+    square_at,
+)
 from hpe_jax.inference.posing.batching import LANDMARK_BATCHES, in_batches
 from hpe_jax.io.pictures import as_picture
 from hpe_jax.weights import Model
@@ -57,6 +63,12 @@ def test_a_small_head_in_a_large_photo_is_found(estimator):
     assert head.box[2] - head.box[0] < 3000 / 32
 
 
+@pytest.mark.parametrize("across", [3, 5, 8])
+def test_every_head_on_a_sheet_of_portraits_is_found(estimator, across):
+    tile = cv2.resize(as_picture(PORTRAIT)[:460, 30:490], (128, 128), interpolation=cv2.INTER_AREA)
+    assert len(estimator(np.tile(tile, (2, across, 1)))) == 2 * across
+
+
 def test_a_blank_or_tiny_picture_has_no_head(estimator):
     for shape in ((300, 400, 3), (1, 1, 3), (2, 5000, 3)):
         assert estimator(np.full(shape, 128, np.uint8)) == []
@@ -91,6 +103,25 @@ def test_a_mirrored_or_turned_photo_gives_the_mirrored_or_turned_head(estimator)
     assert apart(mirrored.rotation, head.rotation * np.outer((-1, 1, 1), (-1, 1, 1))) < 5
     assert apart(turned.rotation, pose(0, 0, -40) @ head.rotation) < 5
     assert_allclose(400 - mirrored.landmarks[45, 0], head.landmarks[36, 0], atol=6)
+
+
+@pytest.mark.parametrize("quarters", [1, 2, 3])
+def test_a_head_on_its_side_or_upside_down_is_found_and_read(estimator, quarters):
+    photo = as_picture(PORTRAIT)
+    (head,), (turned,) = estimator(photo), estimator(np.rot90(photo, quarters).copy())
+    assert apart(turned.rotation, pose(0, 0, -90 * quarters) @ head.rotation) < 5
+
+
+def test_the_back_of_a_head_in_a_given_box_is_read_upside_down(estimator):
+    photo, box = as_picture(SAMPLE)[:, 560:], [(110, 110, 290, 290)]
+    (head,), (turned,) = estimator(photo, box), estimator(photo[::-1, ::-1], box)
+    assert apart(turned.rotation, pose(0, 0, 180) @ head.rotation) < 10
+
+
+def test_a_tenth_of_the_light_gives_the_same_pose(estimator):
+    photo = as_picture(PORTRAIT)
+    (head,), (dark,) = estimator(photo), estimator(photo // 10)
+    assert apart(dark.rotation, head.rotation) < 4
 
 
 @pytest.mark.parametrize("kind", ["exif", "RGBA", "CMYK", "L", "16-bit", "webp", "heic"])
@@ -181,11 +212,15 @@ def test_batches_cover_every_input_once_in_the_given_sizes(count, sizes):
     assert in_batches(run, count, sizes).tolist() == list(range(count))
 
 
-@given(st.lists(st.tuples(st.integers(0, 30), st.integers(0, 30)), min_size=1, max_size=20))
-def test_distinct_boxes_do_not_overlap_and_every_other_has_an_earlier_one(centres):
-    boxes = square_at(np.array(centres, float), 10)
-    kept, overlaps = (
-        non_maximum_suppression(boxes, 0.3),
-        np.tril(iou(boxes[:, None], boxes) > 0.3, -1),
-    )
-    assert (overlaps[:, kept].any(1) == ~kept).all()
+@given(st.lists(st.tuples(*[st.integers(1, 30)] * 3), min_size=1, max_size=20))
+def test_distinct_boxes_do_not_overlap_and_every_other_has_an_earlier_one(squares):
+    squares = np.array(squares, float)
+    boxes = square_at(squares[:, :2], squares[:, 2:])
+    kept, same = non_maximum_suppression(boxes), is_same_head(boxes[:, None], boxes)
+    assert (same == same.T).all() and same.diagonal().all()
+    assert (np.tril(same, -1)[:, kept].any(1) == ~kept).all()
+
+
+def test_a_face_is_part_of_its_head_and_a_neighbour_or_a_distant_head_is_not():
+    others = np.array([(25, 40, 75, 90), (55, 0, 155, 100), (5, 75, 25, 95)])
+    assert is_same_head(np.array([0, 0, 100, 100]), others).tolist() == [True, False, False]

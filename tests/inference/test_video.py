@@ -10,11 +10,9 @@ from scipy.spatial.transform import Rotation
 
 import hpe_jax
 from hpe_jax import rotations
-from hpe_jax.geometry.boxes import square_at
-from hpe_jax.inference.posing.refinement import Predictions
 from hpe_jax.inference.tracking.appearance import Look
 from hpe_jax.inference.tracking.smoothing import Smoother
-from hpe_jax.inference.tracking.tracker import Track, is_clothing
+from hpe_jax.inference.tracking.tracker import Track
 from hpe_jax.io.pictures import as_picture
 from hpe_jax.io.video import timed_frames
 
@@ -32,8 +30,17 @@ def test_tracks_keep_their_numbers_through_motion_and_a_short_absence():
     yaws = [[h.yaw for h in sorted(f.heads, key=lambda h: h.track)] for f in results if f.heads]
     assert {head.track for frame in results for head in frame.heads} == {0, 1, 2}
     # The third is seen from behind.
-    assert (np.ptp(yaws, axis=0)[np.argsort(yaws[0])] < (4, 4, 12)).all()
+    assert (np.ptp(yaws, axis=0)[np.argsort(yaws[0])] < (4, 4, 8)).all()
     assert_allclose(sorted(yaws[-1]), SAMPLE_YAWS, atol=12)
+
+
+def test_still_heads_in_noise_do_not_wander_even_without_smoothing():
+    rng, picture = np.random.default_rng(0), as_picture(SAMPLE)
+    noisy = ((picture + rng.normal(0, 3, picture.shape)).clip(0, 255) for _ in range(12))
+    frames = ((n / 25, frame.astype(np.uint8)) for n, frame in enumerate(noisy))
+    results = hpe_jax.load().track(frames, smooth=False)
+    angles = [[(head.yaw, head.pitch, head.roll) for head in frame.heads] for frame in results]
+    assert np.std(angles, axis=0).max() < 0.3
 
 
 def test_a_head_is_followed_through_a_full_turn_after_one_detection(real_data, monkeypatch):
@@ -153,14 +160,6 @@ def test_a_camera_is_read_until_it_stops_and_then_released(monkeypatch):
     with pytest.raises(OSError, match="camera 0: has stopped"):
         next(frames)
     assert released
-
-
-def test_a_doubtful_head_is_clothing_only_below_a_sure_one():
-    centres = np.array([(0, 0), (30, 70), (-20, 70), (200, 70), (0, -70), (200, 140)], float)
-    heads = Predictions.of_poses(np.zeros((6, 3, 3)), np.ones((6, 4)))._replace(
-        box=square_at(centres, 50), score=np.array([1, 0.8, 1, 0.8, 0.8, 0.8])
-    )
-    assert is_clothing(heads).tolist() == [False, True, False, False, False, False]
 
 
 @pytest.mark.parametrize("frames", [(60, 90), (228, 275), (815, 835), (924, 945)])

@@ -152,6 +152,16 @@ def test_pictures_in_memory_are_decoded_once_and_give_the_same_batches(toy):
     assert read.call_count > 2 * len(toy)
 
 
+def test_the_detector_is_not_taught_that_an_unlabelled_neighbour_is_no_head(toy):
+    some, every = (
+        batch_of("head-detector", replace(toy, has_head_boxes=is_complete))
+        for is_complete in (False, True)
+    )
+    assert_array_equal(some["on_head"], every["on_head"])
+    assert (some["counts"] <= every["counts"]).all()
+    assert some["counts"].mean() < 0.7 < every["counts"].mean()
+
+
 def test_the_detector_learns(tmp_path):
     write_picture(tmp_path / "scenes/a.jpg")
     data = ["toy", f"scenes:{tmp_path / 'scenes'}"]
@@ -174,6 +184,7 @@ def test_fine_tuning_learns_new_labels_and_leaves_frozen_layers(tmp_path):
     ]
     table = write_table(tmp_path / "mine.csv", ["file", *QUATERNION, *BOX], rows)
     settings = {"steps": 30, "batch_size": 8, "learning_rate": 4e-4}
+    settings["frozen"] = ["backbone.conv1", "backbone.layer1"]
     tuned = hpe_jax.train(
         "compact360", f"csv:{table}", tmp_path / "run", init="compact360", **settings
     )

@@ -71,6 +71,10 @@ def draw_look(avatar: Avatar, skull: props.Skull, rng: np.random.Generator) -> L
 def draw_colours(avatar: Avatar, look: Look, rng: np.random.Generator) -> dict[str, Any]:
     """The shader's colours."""
     hair = _HAIR[rng.choice(len(_HAIR), p=_HAIR_SHARES)] / 255 * rng.uniform(0.75, 1.2)
+    # Hair of the skin's own colour leaves only the features to show where the face is.
+    chance, shade = rng.spawn(1)[0].uniform((0, 0.45), (1, 1.05))
+    if chance < 0.15:
+        hair = avatar.skin_colour * shade
 
     def cloth() -> np.ndarray:
         return (rng.random() ** 1.5 + rng.normal(0, rng.uniform(0, 0.25), 3)).clip(0.03, 1)

@@ -8,21 +8,27 @@ from typing import Any
 import cv2
 import numpy as np
 
-from hpe_jax.geometry.boxes import iou, is_within, non_maximum_suppression, size_of, square_at
+from hpe_jax.geometry.boxes import (
+    is_same_head,
+    is_within,
+    non_maximum_suppression,
+    size_of,
+    square_at,
+)
 from hpe_jax.geometry.exposure import exposure_gain
 from hpe_jax.geometry.head_box import LARGEST, SMALLEST
-from hpe_jax.inference.posing.refinement import Predictions, crops_round, refine
+from hpe_jax.inference.posing.refinement import Predictions, close_crops, read_boxes, refine
 from hpe_jax.weights.predictor import Predict, Predictor, Usage
 
 MOST_HEADS = 1000
 DETECT_SIZE = 384
-SAME_HEAD = 0.4
-"""Head boxes that overlap by more than this are round one head."""
-# The surer the detector is, the less the pose model need be. It doubts long hair from behind,
-# and the detector doubts dark clothes.
-_FINDS, _LEAST_SCORES = (0.27, 0.45, 0.6), (0.985, 0.92, 0.75)
+_LEAST_FIND = 0.3
+# A head is where the product of the two networks' odds is above this.
+_LEAST_ODDS = 30
+# What a find of the user's own detector counts as.
+_OWN_FIND = 0.9
 # Each copy of the picture is this many times smaller than the one before.
-_STEP = 3
+_STEP = 2
 # Pictures are padded to these shares of their long side, so that few shapes are compiled.
 _ASPECTS = (7 / 12, 3 / 4, 1)
 _BORDER = 8
@@ -39,7 +45,7 @@ class Detector:
 
     model: Predictor
     size: int = DETECT_SIZE
-    least_score: float = _FINDS[0]
+    least_score: float = _LEAST_FIND
 
     def __call__(self, picture: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Head boxes and their scores, the surest first."""
@@ -53,7 +59,7 @@ class Detector:
         box, score = np.concatenate(boxes), np.concatenate(scores)
         order = np.argsort(-score)
         order = order[(is_within(box, picture) & (size_of(box)[:, 0] > 0.8 * SMALLEST))[order]]
-        order = order[non_maximum_suppression(box[order], 0.35)]
+        order = order[non_maximum_suppression(box[order])]
         return box[order], score[order]
 
 
@@ -68,30 +74,30 @@ def find_heads(
     picture: np.ndarray,
     known: np.ndarray = _NO_BOXES,
     quick: bool = False,
+    prior_odds: float = 1.0,
 ) -> Predictions:
-    """The heads that both networks believe in, apart from those in the `known` head boxes."""
+    """The heads that both networks believe in, where no `known` head box has the find."""
     if isinstance(detector, Detector):
         boxes, finds = detector(picture)
     else:
-        finds = np.ones(len(boxes := detector(picture)))
+        finds = np.full(len(boxes := detector(picture)), _OWN_FIND)
     # Some candidates are no heads, but never so many.
     if len(boxes) > 2 * MOST_HEADS:
         raise ValueError(f"shows about {len(boxes)} heads, and the limit is {MOST_HEADS}")
-    is_new = (iou(boxes[:, None], known) < 0.3).all(1)
+    is_new = ~is_same_head(boxes[:, None], known).any(1)
     boxes, finds = boxes[is_new], finds[is_new]
     if not len(boxes):
         return Predictions.none()
     pictures = [picture] * len(boxes)
     if isinstance(detector, Detector):
-        heads = refine(model, pictures, crops_round(model, boxes), quick=quick, least_score=0.5)
+        heads = refine(model, pictures, close_crops(model, boxes), quick=quick, least_score=0.5)
     else:
-        heads = refine(model, pictures, model.crops_from(boxes), quick=quick)
-    heads = heads.take(heads.score > np.interp(finds, _FINDS, _LEAST_SCORES))
-    # Two boxes can lead to one head.
-    kept = non_maximum_suppression(np.concatenate([known, heads.box]), SAME_HEAD)[len(known) :]
-    if (count := len(known) + kept.sum()) > MOST_HEADS:
+        heads = read_boxes(model, pictures, boxes, quick=quick)
+    odds = prior_odds * heads.score * finds / ((1 - heads.score) * (1 - finds) + 1e-9)
+    heads = heads.take(odds > _LEAST_ODDS).distinct()
+    if (count := len(known) + len(heads.box)) > MOST_HEADS:
         raise ValueError(f"shows {count} heads, and the limit is {MOST_HEADS}")
-    return heads.take(kept)
+    return heads
 
 
 def _finds(_: Usage, predict: Predict, copies: Sequence[Any]) -> list[Any]:

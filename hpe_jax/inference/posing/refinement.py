@@ -1,12 +1,13 @@
 """Reading heads with a model that locates them: each pass gives the next its crop."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import reduce
 from typing import NamedTuple, Self
 
 import numpy as np
 from cv2 import Rodrigues
 
-from hpe_jax.geometry.boxes import box_of, centre_of, size_of, square_at
+from hpe_jax.geometry.boxes import box_of, centre_of, non_maximum_suppression, size_of, square_at
 from hpe_jax.geometry.crop import (
     crop_transform,
     inverse_transform,
@@ -19,11 +20,12 @@ from hpe_jax.geometry.head_box import HEAD_SIDE, LEAN_DEG, head_squares, upright
 from hpe_jax.inference.posing.batching import in_batches
 from hpe_jax.weights.predictor import Predictor
 
-# Whether each view of a head is mirrored, and its crop's relative size. Their errors partly cancel.
-_VIEWS = ((True, 1.0), (False, 0.9))
-_MOST_ROUNDS = 2
-# The reading that placed the views counts this much, which matters when they have lost the head.
-_EARLIER = 0.15
+# The relative sizes of a head's views. Every other one is mirrored, and their errors partly cancel.
+_ZOOMS = (1.0, 0.9)
+# By the number of views: the most rounds, and how much the reading that placed the views counts.
+_MOST_ROUNDS, _EARLIER = {1: 3, 2: 2}, {1: 0.5, 2: 0.15}
+# A head with a larger expected error is tried again: from a close crop, and upside down.
+_DOUBTFUL_DEG = 18
 # A crop is well placed if the head is this near to its middle and to the size that the model likes.
 _SHIFT, _ZOOM = 0.06, 0.12
 
@@ -72,6 +74,11 @@ class Predictions(NamedTuple):
     def take(self, rows: np.ndarray) -> Self:
         return type(self)(*(column[rows] for column in self))
 
+    def distinct(self) -> Self:
+        """One reading of each head, the one that scores highest, in the order of their scores."""
+        order = np.argsort(-self.score, kind="stable")
+        return self.take(order[non_maximum_suppression(self.box[order])])
+
     def put(self, rows: np.ndarray, other: Self) -> None:
         for column, values in zip(self, other, strict=True):
             column[rows] = values
@@ -117,6 +124,11 @@ def crops_round(
     return crop_transform(centre, side, model.image_size, turn, flip)
 
 
+def close_crops(model: Predictor, boxes: np.ndarray) -> np.ndarray:
+    """As if each head faced the camera. In a wide crop, a face can be taken for a back."""
+    return crops_round(model, boxes, np.broadcast_to(np.eye(3), (len(boxes), 3, 3)))
+
+
 def refine(
     model: Predictor,
     pictures: Sequence[np.ndarray],
@@ -127,11 +139,11 @@ def refine(
 ) -> Predictions:
     """Read each crop, and then the model's views of the head in it, again if they were off it.
 
-    `quick` reads one view, and only where the first crop was off. A crop that scores under
-    `least_score` is not followed further.
+    `quick` reads one crop, never mirrored, and only where the first crop was off. A crop that
+    scores under `least_score` is not followed further.
     """
     found, rows = read_crops(model, pictures, transforms), np.arange(len(transforms))
-    for number in range(_MOST_ROUNDS):
+    for number in range(_MOST_ROUNDS[model.usage.views]):
         heads = found.take(rows)
         best = crops_round(model, heads.box, heads.rotation)
         goes_on = heads.score >= least_score
@@ -141,28 +153,47 @@ def refine(
             break
         rows, transforms = rows[goes_on], best[goes_on]
         some = [pictures[row] for row in rows.tolist()]
-        if quick or model.usage.views == 1:
+        if quick:
             found.put(rows, read_crops(model, some, transforms))
         else:
             heads = heads.take(goes_on)
-            found.put(rows, _blend(_mean_of_views(model, some, heads), heads, _EARLIER))
+            views = _mean_of_views(model, some, heads, flip=number * model.usage.views % 2 == 0)
+            found.put(rows, _blend(views, heads, _EARLIER[model.usage.views]))
     return found
 
 
-def read_boxes(model: Predictor, pictures: Sequence[np.ndarray], boxes: np.ndarray) -> Predictions:
+def read_boxes(
+    model: Predictor, pictures: Sequence[np.ndarray], boxes: np.ndarray, *, quick: bool = False
+) -> Predictions:
     """The head in each picture's box, whether that is round the face or round the whole head."""
-    return refine(model, pictures, model.crops_from(boxes))
+    heads = refine(model, pictures, model.crops_from(boxes), quick=quick)
+    if not model.usage.face_crop:
+        return heads
+
+    def try_again(crops: Callable[[], np.ndarray], margin: float) -> None:
+        if len(rows := np.flatnonzero(heads.error_deg > _DOUBTFUL_DEG)):
+            again = refine(model, [pictures[i] for i in rows.tolist()], crops()[rows], quick=quick)
+            is_surer = again.error_deg < margin * heads.error_deg[rows]
+            heads.put(rows[is_surer], again.take(is_surer))
+
+    try_again(lambda: close_crops(model, heads.box), 1)
+    # Most heads are upright, so a reading upside down must be clearly surer.
+    try_again(lambda: model.crops_from(boxes, clockwise_deg=180), 0.8)
+    return heads
 
 
-def _mean_of_views(model: Predictor, pictures: list[np.ndarray], heads: Predictions) -> Predictions:
+def _mean_of_views(
+    model: Predictor, pictures: list[np.ndarray], heads: Predictions, flip: bool
+) -> Predictions:
     centres, sizes = centre_of(heads.box), size_of(heads.box)
     crops = [
-        crops_round(model, square_at(centres, zoom * sizes), heads.rotation, flip=flip)
-        for flip, zoom in _VIEWS
+        crops_round(
+            model, square_at(centres, zoom * sizes), heads.rotation, flip=flip != bool(number)
+        )
+        for number, zoom in enumerate(_ZOOMS[: model.usage.views])
     ]
-    both = read_crops(model, pictures * 2, np.concatenate(crops))
-    first, second = np.arange(2 * len(pictures)).reshape(2, -1)
-    return _blend(both.take(first), both.take(second))
+    views = read_crops(model, pictures * len(crops), np.concatenate(crops))
+    return reduce(_blend, map(views.take, np.arange(len(views.box)).reshape(len(crops), -1)))
 
 
 def _blend(a: Predictions, b: Predictions, weight: float = 1.0) -> Predictions:

@@ -30,8 +30,7 @@ class Smoother:
     def __init__(self) -> None:
         self._last: tuple[float, np.ndarray, np.ndarray] | None = None
         self._turns: deque[np.ndarray] = deque(maxlen=len(_HIGH_PASS))
-        self._jitter, self._difference, self._count = np.full(3, _FIRST_JITTER**2), np.zeros(3), 1
-        self._frames = 0
+        self._jitter, self._difference, self._frames = np.full(3, _FIRST_JITTER**2), np.zeros(3), 0
 
     def __call__(self, time: float, rotation: np.ndarray) -> np.ndarray:
         """The smoothed pose, given the measured one at `time` seconds."""
@@ -58,7 +57,8 @@ class Smoother:
         most = np.interp(1 / elapsed, _RATES, _MOST_JITTER)
         self._turns.append(turn)
         if len(self._turns) == len(_HIGH_PASS):
-            self._count += 1
             square = np.minimum((_HIGH_PASS @ np.array(self._turns)) ** 2, (3 * most) ** 2)
-            self._jitter += max(_JITTER_SHARE, 1 / self._count) * (square - self._jitter)
+            # What was assumed at first counts as one measurement.
+            count = self._frames - len(_HIGH_PASS) + 1
+            self._jitter += max(_JITTER_SHARE, 1 / count) * (square - self._jitter)
             self._jitter = np.minimum(self._jitter, most**2)

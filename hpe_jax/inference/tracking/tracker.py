@@ -6,9 +6,15 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from hpe_jax.geometry.boxes import centre_of, iou, non_maximum_suppression, size_of
-from hpe_jax.inference.posing.detection import SAME_HEAD, Detector, OwnDetector, find_heads
-from hpe_jax.inference.posing.refinement import Predictions, crops_round, misplacement, refine
+from hpe_jax.geometry.boxes import centre_of, iou, size_of
+from hpe_jax.inference.posing.detection import Detector, OwnDetector, find_heads
+from hpe_jax.inference.posing.refinement import (
+    Predictions,
+    crops_round,
+    misplacement,
+    read_crops,
+    refine,
+)
 from hpe_jax.inference.tracking.appearance import Look, scene_of
 from hpe_jax.inference.tracking.smoothing import Smoother
 from hpe_jax.weights.predictor import Predictor
@@ -22,9 +28,15 @@ _MEMORY_SECONDS = 1.5
 _REACH, _REACH_A_SECOND = 0.7, 2.0
 # A followed head that moves by a quarter of its size in a frame may change twice as much in looks.
 _BRISK = 0.25
-_LEAST_SCORE, _SURE_SCORE = 0.5, 0.97
+_LEAST_SCORE = 0.5
+# With a larger expected error a head's box wanders too. It is then dropped if it changes in looks,
+# and gives way to any find that it touches.
+_ADRIFT_DEG = 35
+# Against a photo's, the odds that a find is a head: while one is lost, and while all are followed.
+_LOST_ODDS, _SETTLED_ODDS = 2, 0.3
 # A crop stays where it is up to this misplacement, so that a still head is read the same each time.
 _STEADY = 0.4
+_SETTLING_PASSES = 5
 _VELOCITY_SECONDS = 0.15
 
 
@@ -77,14 +89,13 @@ class Tracker:
         is_cut = likeness <= _CUT
         heads = self._followed(time, picture) if before and not is_cut else Predictions.none()
         is_due = time - self._detected_at >= _DETECT_EVERY_SECONDS or likeness < _SUDDEN
-        if is_due or len(heads.box) < max(before, 1):
-            new = find_heads(self._model, self._detector, picture, heads.box, quick=True)
-            new, self._detected_at = _without_known(new, heads), time
-            heads = heads.joined(new.take(~is_clothing(heads.joined(new))[len(heads.box) :]))
+        if is_due or (heads.error_deg < _ADRIFT_DEG).sum() < max(before, 1):
+            heads, self._detected_at = self._with_finds(heads, picture), time
         # A new shot begins with its first head, so that a few black frames do not end the old one.
         if len(heads.box) or not is_cut:
             self._scene, self._known = scene, [] if is_cut else self._known
         tracks = self._identified(time, picture, heads)
+        self._settle(heads, tracks, picture)
         order = np.argsort([track.number for track in tracks]).astype(int)
         self._heads, self._shown = heads.take(order), [tracks[row] for row in order]
         return self._heads, self._shown
@@ -99,9 +110,34 @@ class Tracker:
         crops = np.array([track.crop for track in tracks])
         pictures = [picture] * len(tracks)
         heads = refine(model, pictures, crops, quick=True, least_score=_LEAST_SCORE / 2)
-        kept = (heads.score > _LEAST_SCORE) & ~is_clothing(heads)
-        kept[kept] = non_maximum_suppression(heads.box[kept], SAME_HEAD)
-        return heads.take(kept)
+        kept = heads.score > _LEAST_SCORE
+        for row in np.flatnonzero(heads.error_deg >= _ADRIFT_DEG):
+            look = Look.of(picture, heads.box[row], heads.features[row])
+            kept[row] &= tracks[row].cost(time, heads.box[row], look, was_shown=True) < math.inf
+        return heads.take(kept).distinct()
+
+    def _with_finds(self, heads: Predictions, picture: np.ndarray) -> Predictions:
+        """The followed heads, and the others that the detector finds."""
+        model, is_held = self._model, heads.error_deg < _ADRIFT_DEG
+        odds = _SETTLED_ODDS if len(heads.box) else 1
+        odds = _LOST_ODDS if len(heads.box) < len(self._known) else odds
+        held = heads.box[is_held]
+        new = find_heads(model, self._detector, picture, held, quick=True, prior_odds=odds)
+        stays = is_held | (iou(heads.box[:, None], new.box) == 0).all(1)
+        return heads.take(stays).joined(new).distinct()
+
+    def _settle(self, heads: Predictions, tracks: list[Track], picture: np.ndarray) -> None:
+        """Read new heads until their crops stay put, or their first poses would jump."""
+        model, rows = self._model, np.flatnonzero([track.crop is None for track in tracks])
+        for _ in range(_SETTLING_PASSES):
+            if not len(rows := rows[heads.error_deg[rows] < _ADRIFT_DEG]):
+                break
+            crops = crops_round(model, heads.box[rows], heads.rotation[rows])
+            heads.put(rows, seen := read_crops(model, [picture] * len(rows), crops))
+            for row, crop in zip(rows, crops, strict=True):
+                tracks[row].crop, tracks[row].box = crop, heads.box[row].copy()
+            best = crops_round(model, seen.box, seen.rotation)
+            rows = rows[misplacement(crops, best, model.image_size) > _STEADY / 2]
 
     def _identified(self, time: float, picture: np.ndarray, heads: Predictions) -> list[Track]:
         """Each head's track: by the cheapest assignment to those remembered, or a new one."""
@@ -122,8 +158,9 @@ class Tracker:
         for row, (box, look) in enumerate(seen):
             if row in matches and costs[row, matches[row]] < math.inf:
                 track = known[matches[row]]
-                # Where heads overlap, a crop shows parts of both.
-                if (np.delete(iou(box, expected), matches[row]) < 0.1).all():
+                # Where heads overlap, a crop shows parts of both, and adrift it may show neither.
+                is_alone = (np.delete(iou(box, expected), matches[row]) < 0.1).all()
+                if is_alone and heads.error_deg[row] < _ADRIFT_DEG:
                     track.look = look
                 track.move_to(time, box)
             else:
@@ -132,22 +169,3 @@ class Tracker:
         # Only a frame without its head ends a track, however far apart the frames are.
         self._known = [track for track in known if time - track.seen_at < _MEMORY_SECONDS]
         return tracks
-
-
-def is_clothing(heads: Predictions) -> np.ndarray:
-    """Which heads are doubtful, and lie where the trunk of a sure one must be."""
-    centres, sides = centre_of(heads.box), size_of(heads.box).max(-1)
-    across, down = ((centres[:, None] - centres) / sides[:, None]).transpose(2, 0, 1)
-    is_sure = heads.score > _SURE_SCORE
-    return ~is_sure & ((np.abs(across) < 1.5) & (down > 0.5) & (down < 3) & is_sure).any(1)
-
-
-def _without_known(new: Predictions, known: Predictions) -> Predictions:
-    """A find inside a followed head is that head; if surer, it puts `known` back on it."""
-    centres, is_new = centre_of(new.box), np.ones(len(new.box), bool)
-    for row, box in enumerate(known.box):
-        inside = np.flatnonzero(is_new & ((centres > box[:2]) & (centres < box[2:])).all(1))[:1]
-        is_new[inside] = False
-        if (new.score[inside] > known.score[row]).any():
-            known.put(np.array([row]), new.take(inside))
-    return new.take(is_new)
