@@ -14,11 +14,11 @@ from csv_folder import Folder
 from hpe_jax.io.kinds import is_picture
 from hpe_jax.io.pictures import as_picture
 from hpe_jax_datasets.rendering.avatar import Avatar
-from hpe_jax_datasets.rendering.backgrounds import draw_background, photographed
-from hpe_jax_datasets.rendering.looks import draw_colours, draw_look
+from hpe_jax_datasets.rendering.looks import draw_look
+from hpe_jax_datasets.rendering.portraits import photographs
 from hpe_jax_datasets.rendering.props import Skull
 from hpe_jax_datasets.rendering.renderer import Renderer
-from hpe_jax_datasets.rendering.views import draw_lights, draw_view
+from hpe_jax_datasets.rendering.views import draw_view
 
 _SIZE, _LOOKS, _VIEWS = 192, 30, 6
 
@@ -32,16 +32,11 @@ def main(avatars: str, backgrounds: str, out: str) -> None:
         with closing(Renderer(avatar.textures, _SIZE)) as renderer:
             for look in (draw_look(avatar, skull, rng) for _ in range(_LOOKS)):
                 views = list(islice(frontal, _VIEWS))
-                settings = [
-                    view.uniforms()
-                    | draw_lights(rng)
-                    | draw_colours(avatar, look, rng)
-                    | {"hair_colour": avatar.skin_colour * rng.uniform(0.7, 1.15), "beard": 0}
-                    for view in views
-                ]
-                for view, rgba in zip(views, renderer.pictures(look.mesh, settings), strict=True):
-                    image = photographed(rgba, draw_background(scenes, _SIZE, rng), rng)
-                    folder.add(image, file.stem, view.label, view.project(look.landmarks, _SIZE))
+                hair = {"hair_colour": avatar.skin_colour * rng.uniform(0.7, 1.15), "beard": 0}
+                images = photographs(renderer, avatar, look, views, scenes, rng, hair)
+                for view, image in zip(views, images, strict=True):
+                    points = view.project(look.landmarks, _SIZE)
+                    folder.add(image, file.stem, [(view.label, points)])
     folder.close()
 
 

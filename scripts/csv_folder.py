@@ -1,29 +1,34 @@
-"""Writing pictures of one head each, with their poses and landmarks, as a `csv` dataset."""
+"""Writing pictures, with their heads' poses and landmarks, as a `csv` dataset."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from hpe_jax.geometry.boxes import box_of
 from hpe_jax.io.atomic import write_atomically
 from hpe_jax.io.pictures import encode_picture
-from hpe_jax.io.pose_tables import QUATERNION
+from hpe_jax.io.pose_tables import BOX, QUATERNION
 from hpe_jax.io.tables import format_rows
+
+Head = tuple[np.ndarray, np.ndarray] | tuple[np.ndarray, np.ndarray, np.ndarray]
+"""A pose, 68 landmarks and perhaps a larger box than theirs, so that more round it is stored."""
 
 
 class Folder:
     def __init__(self, path: Path) -> None:
-        self._path = path
-        self._rows = [
-            ["file", "group", *QUATERNION, *(f"{a}_{n}" for n in range(68) for a in "xyz")]
-        ]
+        points = (f"{axis}_{n}" for n in range(68) for axis in "xyz")
+        self._path, self._rows = path, [["file", "group", *BOX, *QUATERNION, *points]]
 
-    def add(self, picture: np.ndarray, group: str, pose: np.ndarray, points: np.ndarray) -> None:
+    def add(self, picture: np.ndarray, group: str, heads: Iterable[Head]) -> None:
         name = f"{len(self._rows):06}.jpg"
         self._path.mkdir(parents=True, exist_ok=True)
         (self._path / name).write_bytes(encode_picture(picture))
-        wxyz = Rotation.from_matrix(pose).as_quat(scalar_first=True)
-        self._rows.append([name, group, *wxyz.round(5).tolist(), *points.round(1).ravel().tolist()])
+        for pose, points, *given in heads:
+            wxyz = Rotation.from_matrix(pose).as_quat(scalar_first=True).round(5)
+            box, points = given[0] if given else box_of(points), points.ravel()
+            self._rows.append([name, group, *box.round(1), *wxyz, *points.round(1)])
 
     def close(self) -> None:
         if len(self._rows) > 1:

@@ -3,7 +3,8 @@
 python scripts/false_heads.py DETECTOR FOLDER_WITHOUT_PEOPLE OUT
 python scripts/false_heads.py DETECTOR scut_head:PATH OUT [MODEL]
 
-With a MODEL like compact360, only the finds that it is in some doubt about are kept.
+True heads are painted out, since all that a scene shows is learnt as no head. With a MODEL like
+compact360, only the finds that it is in some doubt about are kept.
 """
 
 import sys
@@ -20,7 +21,7 @@ from hpe_jax.inference.posing.refinement import crops_round, read_crops
 from hpe_jax.io.atomic import write_atomically
 from hpe_jax.io.kinds import is_picture
 from hpe_jax.io.pictures import as_picture, encode_picture
-from hpe_jax.weights import load_model
+from hpe_jax.weights.opening import open_model
 
 _CROP, _SIZE, _MOST = CropRule(2.6), 176, 10
 
@@ -38,8 +39,8 @@ def pictures_of(source: str) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
 
 
 def main(name: str, source: str, out: str, model: str | None = None) -> None:
-    reader = model and load_model(model)
-    detector = Detector(load_model(name), least_score=0.35)
+    reader = model and open_model(model)
+    detector = Detector(open_model(name), least_score=0.35)
     for file, picture, true in pictures_of(source):
         boxes = detector(picture)[0]
         sides, true_sides = size_of(boxes).max(-1), size_of(true).max(-1)
@@ -52,6 +53,9 @@ def main(name: str, source: str, out: str, model: str | None = None) -> None:
         if reader and len(boxes):
             seen = read_crops(reader, [picture] * len(boxes), crops_round(reader, boxes))
             boxes = boxes[seen.score > 0.15]
+        picture, colour = picture.copy(), picture[::16, ::16].mean((0, 1))
+        for x0, y0, x1, y1 in true.clip(0).round().astype(int):
+            picture[y0:y1, x0:x1] = colour
         for number, transform in enumerate(crop_transform(*_CROP.squares(boxes), _SIZE)):
             content = encode_picture(warp(picture, transform, _SIZE))
             write_atomically(Path(out, f"{Path(file).stem}-{number}.jpg"), content)

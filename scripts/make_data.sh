@@ -99,5 +99,5 @@ make profiles python "$scripts/pick_pictures.py" turned "$sources/fairface" prof
 # What is no head.
 make false python "$scripts/false_heads.py" head-detector things false.partial
 make clothes python "$scripts/false_heads.py" head-detector scut_head:scut clothes.partial
-make bodies python "$scripts/bodies.py" valid backgrounds bodies.partial
+make figures python "$scripts/figures.py" valid backgrounds figures.partial
 make shapes python "$scripts/shapes.py" backgrounds shapes.partial

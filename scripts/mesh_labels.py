@@ -119,11 +119,11 @@ def main(model: str, known: str, source: str, out: str, most: str, turns: str) -
         crop = crop_transform(np.array([x0 + x1, y0 + y1]) / 2, _SPAN * (x1 - x0), _SIZE)
         picture, group = warp(face.picture, crop, _SIZE), samples.columns["group"][face.row]
         points, mesh = transform_points(crop, points), transform_points(crop, mesh)
-        faces.add(picture, group, pose, points)
+        faces.add(picture, group, [(pose, points)])
         surface = Surface(picture, mesh, points, pose)
         for _ in range(int(turns)):
             turn = further_turn(pose, rng)
-            turned.add(surface.turned(turn), group, turn @ pose, surface.moved(points, turn))
+            turned.add(surface.turned(turn), group, [(turn @ pose, surface.moved(points, turn))])
     faces.close()
     turned.close()
 
