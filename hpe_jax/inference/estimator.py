@@ -24,7 +24,7 @@ from hpe_jax.inference.posing.detection import (
 from hpe_jax.inference.posing.from_landmarks import read_clouds, read_points
 from hpe_jax.inference.posing.refinement import Predictions, crops_round, read_boxes, refine
 from hpe_jax.inference.results import Frame, Head, Poses, heads_of
-from hpe_jax.io.ahead import PICTURE_THREADS, work_ahead
+from hpe_jax.io.ahead import PICTURE_THREADS, delayed, work_ahead
 from hpe_jax.io.pictures import as_picture, read_reduced
 from hpe_jax.weights.names import DEFAULT_DETECTOR, DEFAULT_MODEL
 from hpe_jax.weights.opening import open_model
@@ -139,26 +139,37 @@ class Estimator:
         video: PathLike | int | Iterable[tuple[float, Any]],
         *,
         smooth: bool = True,
+        look_ahead: bool | None = None,
         fov: float | None = None,
         intrinsics: Any = None,
     ) -> Iterator[Frame]:
         """Every frame with its heads, as it is read.
 
         `video` is a file, a camera's number, or your own pairs of a time in seconds and a picture.
+        With `look_ahead`, the default for a file, smoothing waits for eight more frames and so has
+        no lag.
         """
-        from hpe_jax.inference.tracking.tracker import Tracker
+        from hpe_jax.inference.tracking.smoothing import LOOK_AHEAD
+        from hpe_jax.inference.tracking.tracker import Track, Tracker
         from hpe_jax.io.video import timed_frames
 
         lens, tracker = Lens(fov, intrinsics), Tracker(self.locator, self.detector)
         frames = timed_frames(video) if isinstance(video, str | os.PathLike | int) else video
-        for number, (time, image) in enumerate(frames):
-            pixels = as_picture(image)
-            found, tracks = tracker.update(time, pixels)
-            found = self._posed(found, pixels)
+        if look_ahead is None:
+            look_ahead = isinstance(video, str | os.PathLike) and Path(video).expanduser().is_file()
+
+        def measured() -> Iterator[tuple[float, np.ndarray, Predictions, list[Track]]]:
+            for number, (time, image) in enumerate(frames):
+                found, tracks = tracker.update(time, pixels := as_picture(image))
+                found = self._posed(found, pixels)
+                for track, pose in zip(tracks, found.rotation, strict=True):
+                    track.smoother.add(number, time, pose)
+                yield time, pixels, found, tracks
+
+        delay = LOOK_AHEAD if smooth and look_ahead else 0
+        for number, (time, pixels, found, tracks) in enumerate(delayed(measured(), delay)):
             if smooth and tracks:
-                poses = [
-                    t.smoother(time, pose) for t, pose in zip(tracks, found.rotation, strict=True)
-                ]
+                poses = [track.smoother.at(number) for track in tracks]
                 found = found._replace(rotation=np.array(poses, np.float32))
             camera = lens.matrix(*pixels.shape[1::-1])
             heads = heads_of(found, camera, tracks=[track.number for track in tracks])

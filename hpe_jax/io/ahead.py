@@ -1,4 +1,4 @@
-"""Working ahead in threads, while the caller computes."""
+"""Working ahead of the caller."""
 
 import os
 import sys
@@ -57,3 +57,17 @@ def read_ahead(items: Iterator[T]) -> Iterator[T]:
         room.release()
         if not sys.is_finalizing():
             thread.join(1)
+
+
+def delayed(items: Iterable[T], count: int) -> Iterator[T]:
+    """Each item once `count` more have been made. An error comes after all that were."""
+    held = deque[T]()
+    try:
+        for item in items:
+            held.append(item)
+            if len(held) > count:
+                yield held.popleft()
+    except Exception:
+        yield from held
+        raise
+    yield from held

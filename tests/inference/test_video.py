@@ -11,8 +11,9 @@ from scipy.spatial.transform import Rotation
 import hpe_jax
 from hpe_jax import rotations
 from hpe_jax.inference.tracking.appearance import Look
-from hpe_jax.inference.tracking.smoothing import Smoother
+from hpe_jax.inference.tracking.smoothing import LOOK_AHEAD, Smoother
 from hpe_jax.inference.tracking.tracker import Track
+from hpe_jax.io.ahead import delayed
 from hpe_jax.io.pictures import as_picture
 from hpe_jax.io.video import timed_frames
 
@@ -62,34 +63,59 @@ def test_a_head_is_followed_through_a_full_turn_after_one_detection(real_data, m
     assert apart([head.rotation for head in heads], [pose(yaw) for yaw in yaws]).max() < 20
 
 
+def smooth(times, poses, delay=0):
+    smoother = Smoother()
+    added = (smoother.add(n, *pair) or n for n, pair in enumerate(zip(times, poses, strict=True)))
+    return [*map(smoother.at, delayed(added, delay))]
+
+
+@pytest.mark.parametrize("delay", [0, LOOK_AHEAD])
 @pytest.mark.parametrize("rate", [10, 30, 120])
-def test_smoothing_halves_jitter_and_lags_little_at_any_frame_rate(rate):
+def test_smoothing_halves_jitter_and_lags_little_at_any_frame_rate(rate, delay):
     times, rng = np.arange(0, 6, 1 / rate), np.random.default_rng(0)
     noise = rotations.rotvec_to_matrix(np.radians(rng.normal(0, 0.5, (len(times), 3))))
 
     def errors(yaws):
         true = np.array(rotations.euler_to_matrix(np.outer(yaws, (1, 0, 0)), "yaw_first"))
-        smoothed = [*map(Smoother(), times, np.array(noise @ true))]
+        smoothed = smooth(times, np.array(noise @ true), delay)
         return apart(smoothed, true)[rate:].mean()
 
     assert errors(180 + 0 * times) < 0.5 * apart(noise, np.eye(3)).mean()
     assert errors(90 * times) < 3
 
 
-@pytest.mark.parametrize("hertz", [1, 2, 4])
-def test_smoothing_keeps_a_small_nod_and_lags_under_a_frame(hertz):
+@pytest.mark.parametrize(
+    ("hertz", "delay"), [(1, 0), (2, 0), (4, 0), *((f, LOOK_AHEAD) for f in (0.25, 0.5, 1, 2, 4))]
+)
+def test_smoothing_keeps_a_small_nod_and_lags_under_a_frame(hertz, delay):
     times, rng = np.arange(150) / 30, np.random.default_rng(0)
     phases = 2 * np.pi * hertz * times
     turns = np.outer(3 * np.sin(phases), (1, 0, 0)) + rng.normal(0, 0.4, (150, 3))
-    smoothed = [*map(Smoother(), times, Rotation.from_rotvec(turns, degrees=True).as_matrix())]
+    smoothed = smooth(times, Rotation.from_rotvec(turns, degrees=True).as_matrix(), delay)
     nods = Rotation.from_matrix(smoothed).as_rotvec(degrees=True)[30:, 0]
     wave = 2j * np.mean(nods * np.exp(-1j * phases[30:]))
     assert abs(wave) > 0.9 * 3 and abs(np.angle(wave)) < phases[1]
 
 
 def test_smoothing_soon_forgets_a_first_frame_that_is_off():
-    smoothed = [*map(Smoother(), np.arange(10) / 30, [pose(1.5), *[pose(0)] * 9])]
+    smoothed = smooth(np.arange(10) / 30, [pose(1.5), *[pose(0)] * 9])
     assert apart(smoothed[-1], pose(0)) < 0.2
+
+
+@pytest.mark.parametrize(("look_ahead", "read"), [(None, 1), (True, 1 + LOOK_AHEAD)])
+def test_own_frames_wait_only_if_asked_and_none_is_lost_to_an_error(look_ahead, read):
+    def frames():
+        for number in range(10):
+            given.append(number)
+            yield number / 30, scene_with((0, 360))
+        raise OSError("unplugged")
+
+    given, numbers = [], []
+    results = hpe_jax.load().track(frames(), look_ahead=look_ahead)
+    assert next(results).number == 0 and len(given) == read
+    with pytest.raises(OSError, match="unplugged"):
+        numbers.extend(frame.number for frame in results)
+    assert numbers == [*range(1, 10)]
 
 
 def test_only_a_followed_head_that_moves_briskly_may_change_much_in_looks():

@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Generator, Iterator
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -30,7 +31,8 @@ def video_frames(
 
     frames, number = numbered_frames(source, span), -1
     if boxes is None:
-        yield from _tracked(estimator, frames, smooth=smooth, **lens)
+        is_file = isinstance(source, Path) and source.is_file()
+        yield from _tracked(estimator, frames, smooth=smooth, look_ahead=is_file, **lens)
         return
     for number, seconds, image in frames:
         corners, tracks = boxes.get(number, Boxes())
@@ -48,18 +50,12 @@ def video_frames(
 
 
 def _tracked(estimator: Estimator, frames: Frames, **options: Any) -> Iterator[Frame]:
-    numbers, faults = deque[int](), list[ValueError]()
+    numbers = deque[int]()
 
     def timed() -> Iterator[tuple[float, np.ndarray]]:
-        try:
-            for number, seconds, image in frames:
-                numbers.append(number)
-                yield seconds, image
-        except ValueError as error:
-            # The frames that the tracker still holds come first.
-            faults.append(error)
+        for number, seconds, image in frames:
+            numbers.append(number)
+            yield seconds, image
 
     for frame in estimator.track(timed(), **options):
         yield replace(frame, number=numbers.popleft())
-    if faults:
-        raise faults[0]
