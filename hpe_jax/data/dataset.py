@@ -1,6 +1,7 @@
 """A dataset in memory: labels as columns, and pictures read one at a time."""
 
 import hashlib
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
@@ -93,6 +94,13 @@ class Dataset:
     def where(self, column: str, condition: Callable[[str], bool]) -> np.ndarray:
         """The mask of the samples whose text in `column` meets `condition`."""
         return np.fromiter(map(condition, self[column]), bool, len(self))
+
+    def by_file(self) -> list[list[int]]:
+        """The indices of the samples in each picture."""
+        indices = defaultdict(list)
+        for index, file in enumerate(self["file"]):
+            indices[file].append(index)
+        return list(indices.values())
 
     def with_note(self, text: str) -> Self:
         note(f"{self.source}: {text}")

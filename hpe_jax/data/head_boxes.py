@@ -1,7 +1,5 @@
 """A box round each whole head, for the networks that locate heads."""
 
-from collections import defaultdict
-
 import numpy as np
 
 from hpe_jax.data.dataset import Dataset
@@ -25,11 +23,8 @@ def with_head_boxes(dataset: Dataset, locator: Model | None = None) -> Dataset:
         for chunk in unknown.chunks(64, "Locating heads"):
             corners = read_boxes(locator, *chunk.stored()).box.reshape(-1, 2, 2)
             boxes[chunk.rows] = box_of(chunk.in_original(np.pad(corners, ((0, 0), (0, 0), (0, 1)))))
-    rows_of = defaultdict(list)
-    for row, file in enumerate(whole["file"]):
-        rows_of[file].append(row)
     all_heads = np.empty(len(whole), object)
-    for rows in rows_of.values():
+    for rows in whole.by_file():
         together = boxes[rows if dataset.has_heads else []]
         for row in rows:
             all_heads[row] = together

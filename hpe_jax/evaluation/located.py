@@ -1,7 +1,5 @@
 """Scoring through the estimator, as users run it: without boxes."""
 
-from collections import defaultdict
-
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
@@ -17,13 +15,11 @@ _SAME_HEAD = 0.3
 
 def detected(estimator: Estimator, samples: Dataset) -> tuple[np.ndarray, int]:
     """Each sample's pose along its viewing ray, or NaN; and how many other heads were found."""
-    labelled, rows_of = with_head_boxes(samples)["head_box"], defaultdict(list)
-    for row, file in enumerate(samples["file"]):
-        rows_of[file].append(row)
+    labelled, files = with_head_boxes(samples)["head_box"], samples.by_file()
     poses, others = np.full((len(samples), 3, 3), np.nan, np.float32), 0
-    pictures = read_ahead(samples.original(rows[0]) for rows in rows_of.values())
+    pictures = read_ahead(samples.original(rows[0]) for rows in files)
     with progress_bar() as bar:
-        for rows in bar.track(rows_of.values(), description=samples.source):
+        for rows in bar.track(files, description=samples.source):
             heads = estimator(next(pictures))
             fit = iou(labelled[rows][:, None], np.reshape([head.box for head in heads], (-1, 4)))
             pairs = [

@@ -1,11 +1,9 @@
 """The weights that a run starts from."""
 
-import os
-
 import jax
 from flax import nnx
 
-from hpe_jax.io.urls import is_folder
+from hpe_jax.io.urls import Name, is_folder
 from hpe_jax.models.backbones import Backbone
 from hpe_jax.training.optimizer import is_in
 from hpe_jax.training.recipe import Recipe
@@ -13,11 +11,9 @@ from hpe_jax.weights import Model, ModelConfig, load_model, load_pretrained
 from hpe_jax.weights.names import is_bundled
 from hpe_jax.weights.tensors import Tensors, check_match, tensors_of
 
-PathLike = str | os.PathLike[str]
-
 
 def first_model(
-    recipe: Recipe, config: ModelConfig, init: PathLike | None, own: nnx.Module | None
+    recipe: Recipe, config: ModelConfig, init: Name | None, own: nnx.Module | None
 ) -> Model:
     abstract = Model(config, own).abstract
     if init is not None:

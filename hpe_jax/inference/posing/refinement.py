@@ -170,15 +170,15 @@ def read_boxes(
     if not model.usage.face_crop:
         return heads
 
-    def try_again(crops: Callable[[], np.ndarray], margin: float) -> None:
+    def try_again(crops: Callable[[np.ndarray], np.ndarray], margin: float) -> None:
         if len(rows := np.flatnonzero(heads.error_deg > _DOUBTFUL_DEG)):
-            again = refine(model, [pictures[i] for i in rows.tolist()], crops()[rows], quick=quick)
+            again = refine(model, [pictures[i] for i in rows.tolist()], crops(rows), quick=quick)
             is_surer = again.error_deg < margin * heads.error_deg[rows]
             heads.put(rows[is_surer], again.take(is_surer))
 
-    try_again(lambda: close_crops(model, heads.box), 1)
+    try_again(lambda rows: close_crops(model, heads.box[rows]), 1)
     # Most heads are upright, so a reading upside down must be clearly surer.
-    try_again(lambda: model.crops_from(boxes, clockwise_deg=180), 0.8)
+    try_again(lambda rows: model.crops_from(boxes[rows], clockwise_deg=180), 0.8)
     return heads
 
 
