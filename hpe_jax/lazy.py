@@ -1,8 +1,9 @@
 """Importing modules on first use, so that prediction starts without JAX or dataset libraries."""
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from importlib import import_module
+from pkgutil import iter_modules
 from types import ModuleType
 from typing import Any
 
@@ -22,14 +23,14 @@ def import_part(name: str) -> ModuleType:
         ) from error
 
 
-def on_first_use(package: str, modules: Sequence[str]) -> Callable[[str], Any]:
-    """A `__getattr__` that finds the names of the package's `__all__` in these of its modules."""
+def on_first_use(package: str, *modules: str) -> Callable[[str], Any]:
+    """A `__getattr__` that finds the names of the package's `__all__` in these modules, or all."""
 
     def attribute(name: str) -> Any:
         namespace = vars(sys.modules[package])
         if name not in namespace["__all__"]:
             raise AttributeError(f"module {package!r} has no attribute {name!r}")
-        for module in modules:
+        for module in modules or (each.name for each in iter_modules(namespace["__path__"])):
             found = vars(import_module(f"{package}.{module}"))
             namespace |= {key: found[key] for key in namespace["__all__"] if key in found}
         return namespace[name]

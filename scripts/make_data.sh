@@ -94,7 +94,7 @@ meshed helen csv:helen 2000 6
 meshed lfpw csv:lfpw 2000 6
 make sheets python "$scripts/sheets.py" sheets.partial 300w_lp:300W_LP csv:helen csv:lfpw \
   csv:mesh/fairface/faces csv:mesh/lfw/faces rendered:valid
-make profiles python "$scripts/pick_pictures.py" turned "$sources/fairface" profiles.partial 45000
+make profiles python "$scripts/profiles.py" "$sources/fairface" profiles.partial 45000
 
 # What is no head.
 make false python "$scripts/false_heads.py" head-detector things false.partial

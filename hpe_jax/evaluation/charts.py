@@ -26,6 +26,7 @@ _STYLE: Any = {
     "legend.frameon": False,
 }
 _SEQUENCE_LENGTH = 100
+_ERRORS = {"geodesic": "geodesic error", "mae": "MAE"}
 
 
 def colour_of(model: int) -> str:
@@ -100,9 +101,7 @@ def along_sequence(results: Results) -> bytes:
 
 def cumulative(results: Results) -> bytes:
     with _chart(2) as (axes, svg):
-        for axis, metric, label in zip(
-            axes, ("geodesic", "mae"), ("geodesic error", "MAE"), strict=True
-        ):
+        for axis, (metric, label) in zip(axes, _ERRORS.items(), strict=True):
             errors = [model.errors[metric][results.common] for model in results.models]
             shares = np.linspace(0, 100, 501)
             for index, values in enumerate(errors):
@@ -129,9 +128,7 @@ def per_epoch(results: Results) -> bytes | None:
     if not curves:
         return None
     with _chart(2) as (axes, svg):
-        for axis, metric, label in zip(
-            axes, ("geodesic", "mae"), ("geodesic error", "MAE"), strict=True
-        ):
+        for axis, (metric, label) in zip(axes, _ERRORS.items(), strict=True):
             for index, prefix, rows in curves:
                 points = np.array([(row["epoch"], row[f"{prefix}_{metric}"]) for row in rows]).T
                 name, dashes = styles[prefix]
@@ -156,14 +153,8 @@ def _chart(panels: int) -> Iterator[tuple[Any, io.BytesIO]]:
     """A row of axes, and the buffer that holds their SVG once the block ends."""
     with matplotlib.rc_context(_STYLE):
         figure, svg = Figure((10.5, 2.7)), io.BytesIO()
-        spacing = {
-            "left": 0.06,
-            "right": 0.99,
-            "bottom": 0.17,
-            "top": 0.96,
-            "wspace": 0.08 * panels,
-        }
-        yield figure.subplots(1, panels, gridspec_kw=spacing), svg
+        figure.subplots_adjust(0.06, 0.17, 0.99, 0.96, wspace=0.08 * panels)
+        yield figure.subplots(1, panels), svg
         figure.savefig(
             svg, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type"))
         )

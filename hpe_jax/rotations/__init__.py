@@ -33,20 +33,7 @@ if TYPE_CHECKING:
     from hpe_jax.rotations.sampling import sample_uniform
     from hpe_jax.rotations.velocity import angular_velocity
 else:
-    __getattr__ = on_first_use(
-        __name__,
-        (
-            "euler",
-            "geodesic",
-            "gram_schmidt",
-            "group",
-            "procrustes",
-            "quaternion",
-            "rotvec",
-            "sampling",
-            "velocity",
-        ),
-    )
+    __getattr__ = on_first_use(__name__)
 
 __all__ = [
     "EULER_ORDERS",

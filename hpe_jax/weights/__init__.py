@@ -11,6 +11,6 @@ if TYPE_CHECKING:
     from hpe_jax.weights.model import Model
     from hpe_jax.weights.pretrained import load_pretrained
 else:
-    __getattr__ = on_first_use(__name__, ("folder", "pretrained"))
+    __getattr__ = on_first_use(__name__, "folder", "pretrained")
 
 __all__ = ["Model", "ModelConfig", "PictureInput", "load_model", "load_pretrained", "save_model"]
