@@ -24,7 +24,7 @@ MOST_HEADS = 1000
 DETECT_SIZE = 384
 _LEAST_FIND = 0.3
 # A head is where the product of the two networks' odds is above this.
-_LEAST_ODDS = 30
+_LEAST_ODDS = 50
 # What a find of the user's own detector counts as.
 _OWN_FIND = 0.9
 # Each copy of the picture is this many times smaller than the one before.
