@@ -2,6 +2,7 @@ import cv2
 import matplotlib.cbook
 import numpy as np
 import pytest
+import scipy.io
 from fakes import SAMPLE, SAMPLE_CENTRES, SAMPLE_YAWS, pose
 from hypothesis import given
 from hypothesis import strategies as st
@@ -13,6 +14,7 @@ from hpe_jax import rotations
 from hpe_jax.geometry.boxes import (
     box_of,
     centre_of,
+    iou,
     is_same_head,
     non_maximum_suppression,
     square_at,
@@ -52,6 +54,13 @@ def test_a_batch_gives_what_single_calls_give(estimator):
     assert_allclose(found[0].box, estimator(PORTRAIT)[0].box, atol=1e-3)
     with pytest.raises(ValueError, match="several pictures"):
         estimator.batch(SAMPLE)
+
+
+def test_a_half_lit_head_on_black_is_found_whole(estimator, real_data):
+    file = real_data / "AFLW2000/image00604.jpg"
+    face = box_of(scipy.io.loadmat(file.with_suffix(".mat"))["pt3d_68"].T)
+    (head,) = estimator(file)
+    assert iou(np.array(head.box), face) > 0.25 and head.box[3] - head.box[1] > face[3] - face[1]
 
 
 def test_a_small_head_in_a_large_photo_is_found(estimator):

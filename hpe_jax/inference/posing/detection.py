@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 
 from hpe_jax.geometry.boxes import (
+    centre_of,
     is_same_head,
     is_within,
     non_maximum_suppression,
@@ -25,6 +26,8 @@ DETECT_SIZE = 384
 _LEAST_FIND = 0.3
 # A head is where the product of the two networks' odds is above this.
 _LEAST_ODDS = 50
+# A find with a larger expected error is read again, from a box so many times as wide.
+_PARTIAL_DEG, _WIDER = 25, 1.8
 # What a find of the user's own detector counts as.
 _OWN_FIND = 0.9
 # Each copy of the picture is this many times smaller than the one before.
@@ -91,6 +94,13 @@ def find_heads(
     pictures = [picture] * len(boxes)
     if isinstance(detector, Detector):
         heads = refine(model, pictures, close_crops(model, boxes), quick=quick, least_score=0.5)
+        # Of a head in shadow or on a dark ground, the detector finds only the lit part.
+        doubtful = (heads.score > 0.5) & (heads.error_deg > _PARTIAL_DEG) & (not quick)
+        if len(rows := np.flatnonzero(doubtful)):
+            wider = square_at(centre_of(boxes[rows]), _WIDER * size_of(boxes[rows]))
+            again = refine(model, pictures[: len(rows)], close_crops(model, wider), least_score=0.5)
+            is_surer = again.error_deg < _PARTIAL_DEG / 2
+            heads.put(rows[is_surer], again.take(is_surer))
     else:
         heads = read_boxes(model, pictures, boxes, quick=quick)
     odds = prior_odds * heads.score * finds / ((1 - heads.score) * (1 - finds) + 1e-9)
