@@ -87,4 +87,5 @@ def with_frozen(
 
 
 def is_in(name: str, layers: Sequence[str]) -> bool:
-    return name.startswith(tuple(f"{layer}." for layer in layers))
+    """Whether a weight is one of these, or in one of them."""
+    return f"{name}.".startswith(tuple(f"{layer}." for layer in layers))
