@@ -9,7 +9,7 @@ from itertools import islice
 from pathlib import Path
 
 import numpy as np
-from csv_folder import Folder
+from csv_folder import Folder, Head
 
 from hpe_jax.io.kinds import is_picture
 from hpe_jax.io.pictures import as_picture
@@ -36,7 +36,7 @@ def main(avatars: str, backgrounds: str, out: str) -> None:
                 images = photographs(renderer, avatar, look, views, scenes, rng, hair)
                 for view, image in zip(views, images, strict=True):
                     points = view.project(look.landmarks, _SIZE)
-                    folder.add(image, file.stem, [(view.label, points)])
+                    folder.add(image, file.stem, [Head(view.label, points)])
     folder.close()
 
 

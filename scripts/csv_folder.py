@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -12,8 +13,12 @@ from hpe_jax.io.pictures import encode_picture
 from hpe_jax.io.pose_tables import BOX, QUATERNION
 from hpe_jax.io.tables import format_rows
 
-Head = tuple[np.ndarray, np.ndarray] | tuple[np.ndarray, np.ndarray, np.ndarray]
-"""A pose, 68 landmarks and perhaps a larger box than theirs, so that more round it is stored."""
+
+class Head(NamedTuple):
+    pose: np.ndarray
+    landmarks: np.ndarray
+    box: np.ndarray | None = None
+    """By default the landmarks' own. With a larger one, more round the head is stored."""
 
 
 class Folder:
@@ -25,9 +30,9 @@ class Folder:
         name = f"{len(self._rows):06}.jpg"
         self._path.mkdir(parents=True, exist_ok=True)
         (self._path / name).write_bytes(encode_picture(picture))
-        for pose, points, *given in heads:
+        for pose, points, given in heads:
             wxyz = Rotation.from_matrix(pose).as_quat(scalar_first=True).round(5)
-            box, points = given[0] if given else box_of(points), points.ravel()
+            box, points = box_of(points) if given is None else given, points.ravel()
             self._rows.append([name, group, *box.round(1), *wxyz, *points.round(1)])
 
     def close(self) -> None:

@@ -11,7 +11,7 @@ from contextlib import closing
 from pathlib import Path
 
 import numpy as np
-from csv_folder import Folder
+from csv_folder import Folder, Head
 from long_hair import with_long_hair
 
 from hpe_jax.geometry.boxes import square_at
@@ -68,7 +68,7 @@ def main(avatars: str, backgrounds: str, out: str) -> None:
                 for index, (view, image) in enumerate(zip(views, images, strict=True)):
                     if index < _VIEWS:
                         points = view.project(look.landmarks, _SIZE)
-                        heads.add(image, file.stem, [(view.label, points, whole)])
+                        heads.add(image, file.stem, [Head(view.label, points, whole)])
                     else:
                         path = Path(out, "bodies", f"{file.stem}-{number}-{index}.jpg")
                         write_atomically(path, encode_picture(image))

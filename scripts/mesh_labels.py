@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
-from csv_folder import Folder
+from csv_folder import Folder, Head
 from scipy.spatial.transform import Rotation
 from turning import Surface, further_turn
 
@@ -119,11 +119,12 @@ def main(model: str, known: str, source: str, out: str, most: str, turns: str) -
         crop = crop_transform(np.array([x0 + x1, y0 + y1]) / 2, _SPAN * (x1 - x0), _SIZE)
         picture, group = warp(face.picture, crop, _SIZE), samples.columns["group"][face.row]
         points, mesh = transform_points(crop, points), transform_points(crop, mesh)
-        faces.add(picture, group, [(pose, points)])
+        faces.add(picture, group, [Head(pose, points)])
         surface = Surface(picture, mesh, points, pose)
         for _ in range(int(turns)):
             turn = further_turn(pose, rng)
-            turned.add(surface.turned(turn), group, [(turn @ pose, surface.moved(points, turn))])
+            head = Head(turn @ pose, surface.moved(points, turn))
+            turned.add(surface.turned(turn), group, [head])
     faces.close()
     turned.close()
 

@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
-from csv_folder import Folder
+from csv_folder import Folder, Head
 
 from hpe_jax.data.head_boxes import with_head_boxes
 from hpe_jax.data.sources import open_dataset
@@ -40,7 +40,7 @@ def main(out: str, *names: str) -> None:
             pose = transform_rotation(crop, head["rotation"])[0]
             # The whole tile, so that its neighbours are stored with it.
             box = square_at(corner + _TILE / 2, _TILE)
-            heads.append((pose, transform_points(crop, head["landmarks"])[0], box))
+            heads.append(Head(pose, transform_points(crop, head["landmarks"])[0], box))
         folder.add(sheet, str(number), heads)
     folder.close()
 
