@@ -91,11 +91,10 @@ def along_sequence(results: Results) -> bytes:
     predicted = [results.angles(model.predicted)[rows] for model in results.models]
     with _chart(3) as (axes, svg):
         for column, (axis, name) in enumerate(zip(axes, ANGLES, strict=True)):
-            axis.plot(true[:, column], color="#444", linewidth=0.8, label="true")
+            axis.plot(true[:, column], color="#444", linewidth=0.8)
             for index, angles in enumerate(predicted):
                 axis.plot(angles[:, column], ".", markersize=3.5, color=colour_of(index))
             axis.set(xlabel="sample", ylabel=f"{name} (°)")
-        axes[0].legend()
     return svg.getvalue()
 
 

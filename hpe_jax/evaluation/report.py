@@ -26,7 +26,7 @@ _CHARTS = (
     ),
     (
         "Along a sequence",
-        "True and predicted angles of up to 100 consecutive samples.",
+        "The true angles of up to 100 consecutive samples as a line, and predicted ones as dots.",
         charts.along_sequence,
     ),
     ("Under stress", "The mean error on the same samples, made harder.", charts.under_stress),
