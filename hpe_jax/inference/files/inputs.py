@@ -49,6 +49,11 @@ def expand(names: Sequence[str], drawn: Sequence[Path]) -> dict[Input, Kind]:
     return inputs
 
 
+def is_file(source: Input) -> bool:
+    """Whether it is all there already, as a camera, a stream or a pipe is not."""
+    return isinstance(source, Path) and source.is_file()
+
+
 def label_of(source: Input) -> str:
     if isinstance(source, Path):
         return str(source)

@@ -15,7 +15,7 @@ from hpe_jax.inference.drawing.plots import AnglePlot
 from hpe_jax.inference.estimator import Estimator
 from hpe_jax.inference.files.drawn_paths import COPIES, PLOTS, SIGNATURE, drawn_paths, page_path
 from hpe_jax.inference.files.given_boxes import Boxes, ByFrame, given_boxes
-from hpe_jax.inference.files.inputs import Input, Kind, expand, label_of
+from hpe_jax.inference.files.inputs import Input, Kind, expand, is_file, label_of
 from hpe_jax.inference.files.landmark_poses import pose_rows
 from hpe_jax.inference.files.options import Options, check_flags
 from hpe_jax.inference.files.video_frames import video_frames
@@ -198,8 +198,8 @@ def _video_rows(
     from hpe_jax.io.video_writer import VideoWriter
 
     label, video = label_of(source), None
-    is_file = isinstance(source, Path) and source.is_file()
-    task = bar.add_task(printable(label), total=count_frames(Path(label)) if is_file else None)
+    total = count_frames(Path(label)) if is_file(source) else None
+    task = bar.add_task(printable(label), total=total)
     with ExitStack() as held:
         held.callback(bar.remove_task, task)
         for frame in held.enter_context(closing(frames)):

@@ -3,14 +3,13 @@
 from collections import deque
 from collections.abc import Generator, Iterator
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from hpe_jax.inference.estimator import Estimator
 from hpe_jax.inference.files.given_boxes import Boxes, ByFrame
-from hpe_jax.inference.files.inputs import Input, label_of
+from hpe_jax.inference.files.inputs import Input, is_file, label_of
 from hpe_jax.inference.results import Frame
 from hpe_jax.io.box_tables import in_pixels
 from hpe_jax.io.span import Span
@@ -31,8 +30,7 @@ def video_frames(
 
     frames, number = numbered_frames(source, span), -1
     if boxes is None:
-        is_file = isinstance(source, Path) and source.is_file()
-        yield from _tracked(estimator, frames, smooth=smooth, look_ahead=is_file, **lens)
+        yield from _tracked(estimator, frames, smooth=smooth, look_ahead=is_file(source), **lens)
         return
     for number, seconds, image in frames:
         corners, tracks = boxes.get(number, Boxes())

@@ -2,6 +2,7 @@
 
 import math
 from collections import deque
+from collections.abc import Iterable
 
 import numpy as np
 from cv2 import Rodrigues
@@ -36,7 +37,7 @@ class Smoother:
         self._poses.append((frame, rotation.astype(float)))
         self._time = time
         if len(self._poses) >= len(_HIGH_PASS):
-            latest = self._turns_from(self._poses[-3][1])[-len(_HIGH_PASS) :]
+            latest = _turns(self._poses[-3][1], list(self._poses)[-len(_HIGH_PASS) :])
             square = np.minimum((_HIGH_PASS @ latest) ** 2, (3 * most) ** 2)
             self._measurements += 1
             self._jitter += max(_JITTER_SHARE, 1 / self._measurements) * (square - self._jitter)
@@ -45,10 +46,11 @@ class Smoother:
 
     def at(self, frame: int) -> np.ndarray:
         """The smoothed pose in a frame after which at most `LOOK_AHEAD` were added."""
-        turns = self._turns_from(rotation := dict(self._poses)[frame])
+        turns = _turns(rotation := dict(self._poses)[frame], self._poses)
         share = np.minimum(_JITTER_MARGIN * self._jitter / (turns.var(0) + 1e-18), 1)
         # Squared, so that a small movement keeps its size.
         return Rodrigues(share**2 * turns.mean(0))[0] @ rotation
 
-    def _turns_from(self, rotation: np.ndarray) -> np.ndarray:
-        return np.array([Rodrigues(pose @ rotation.T)[0].ravel() for _, pose in self._poses])
+
+def _turns(start: np.ndarray, poses: Iterable[tuple[int, np.ndarray]]) -> np.ndarray:
+    return np.array([Rodrigues(pose @ start.T)[0].ravel() for _, pose in poses])
