@@ -8,7 +8,7 @@ import numpy as np
 from hpe_jax import rotations
 from hpe_jax.data.dataset import Dataset
 from hpe_jax.geometry.boxes import box_of, centre_of, size_of
-from hpe_jax.inference.posing.refinement import crops_round, read_crops
+from hpe_jax.inference.posing.refinement import crops_round, default_locator, read_boxes, read_crops
 from hpe_jax.io.cache import cached_array
 from hpe_jax.weights import Model
 
@@ -61,7 +61,11 @@ def model_labelled(dataset: Dataset, teacher: Model, *, keeps_doubted: bool = Fa
 
 def _labels(samples: Dataset, teacher: Model) -> np.ndarray:
     pictures, boxes = samples.stored()
-    latest, views = read_crops(teacher, pictures, teacher.crops_from(boxes)), []
+    views = []
+    if teacher.usage.finds_heads:
+        latest = read_crops(teacher, pictures, teacher.crops_from(boxes))
+    else:
+        latest = read_boxes(default_locator(), pictures, boxes)
     for view in _VIEWS:
         latest = read_crops(
             teacher, pictures, crops_round(teacher, latest.box, latest.rotation, *view)

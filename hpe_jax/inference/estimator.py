@@ -22,7 +22,12 @@ from hpe_jax.inference.posing.detection import (
     find_heads,
 )
 from hpe_jax.inference.posing.from_landmarks import read_clouds, read_points
-from hpe_jax.inference.posing.refinement import Predictions, crops_round, read_boxes, refine
+from hpe_jax.inference.posing.refinement import (
+    Predictions,
+    default_locator,
+    read_boxes,
+    read_located,
+)
 from hpe_jax.inference.results import Frame, Head, Poses, heads_of
 from hpe_jax.io.ahead import PICTURE_THREADS, delayed, work_ahead
 from hpe_jax.io.pictures import as_picture, read_reduced
@@ -113,9 +118,7 @@ class Estimator:
             raise ValueError("a box lies wholly outside the picture")
         if not len(boxes):
             return []
-        if self.predictor.usage.locates:
-            found = read_boxes(self.predictor, [pixels] * len(boxes), boxes)
-        elif self.relocates:
+        if self.relocates:
             found = self._posed(read_boxes(self.locator, [pixels] * len(boxes), boxes), pixels)
         else:
             found = Predictions.of_poses(self._rotations(pixels, boxes), boxes)
@@ -162,8 +165,9 @@ class Estimator:
             for number, (time, image) in enumerate(frames):
                 found, tracks = tracker.update(time, pixels := as_picture(image))
                 found = self._posed(found, pixels)
-                for track, pose in zip(tracks, found.rotation, strict=True):
-                    track.smoother.add(number, time, pose)
+                if smooth:
+                    for track, pose in zip(tracks, found.rotation, strict=True):
+                        track.smoother.add(number, time, pose)
                 yield time, pixels, found, tracks
 
         delay = LOOK_AHEAD if smooth and look_ahead else 0
@@ -206,7 +210,7 @@ class Estimator:
                 f"this model reads {usage.landmarks.layout.count} landmarks, and the built-in "
                 "landmarker gives 68: give it your own landmarks"
             )
-        return self.predictor if usage.locates and usage.finds_heads else open_model(DEFAULT_MODEL)
+        return self.predictor if usage.finds_heads else default_locator()
 
     @cached_property
     def detector(self) -> Detector | OwnDetector:
@@ -236,8 +240,7 @@ class Estimator:
         if self.predictor is self.locator or not len(found.box):
             return found
         if self.predictor.usage.locates:
-            crops = crops_round(self.predictor, found.box, found.rotation)
-            return refine(self.predictor, [pixels] * len(crops), crops)._replace(score=found.score)
+            return read_located(self.predictor, [pixels] * len(found.box), found)
         if self.predictor.usage.landmarks:
             poses = read_clouds(self.predictor, found.landmarks, pixels).rotation
         else:

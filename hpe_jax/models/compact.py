@@ -13,7 +13,7 @@ from msgspec import Meta
 
 from hpe_jax.geometry.face68 import reference_head
 from hpe_jax.geometry.head_box import HEAD_CENTRE, HEAD_SIDE, head_squares
-from hpe_jax.io.settings import Count, Positive
+from hpe_jax.io.settings import Count, Fraction, Positive
 from hpe_jax.models.backbones import BackboneName, build_backbone
 from hpe_jax.models.convolution import Conv, batch_norm
 from hpe_jax.models.outputs import Output, output_layer, to_matrix
@@ -39,7 +39,9 @@ class CompactConfig:
     views: Annotated[int, Meta(ge=1, le=2)] = 2
     """Crops read of a head once it is located. The first is mirrored, and the second closer."""
     finds_heads: bool = True
-    """It checks the detector's boxes and follows heads. Otherwise compact360 does that for it."""
+    """It locates heads in boxes, and follows them. Otherwise compact360 does that for it."""
+    locator_share: Fraction = 0.0
+    """In that case, compact360's share of the answer where the two expect the same error."""
 
     def squares(self, boxes: np.ndarray, poses: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
         """The centres and sides of the crops that it reads best, for heads in these boxes."""

@@ -31,6 +31,7 @@ def with_changes(base: Recipe, settings: dict[str, Any], own: OwnParts, fine_tun
         ({"precision"}, own.network and now["precision"] == "bfloat16", "your own network"),
         ({"workers"}, now["keep_pictures"] == "memory", "--keep-pictures memory"),
         ({"keep_pictures"}, recipe.picture is None, "a recipe that reads no pictures"),
+        ({"locator_share"}, now.get("finds_heads"), "--finds-heads"),
         ({"class_name"}, own.network, "your own network"),
         ({"loss"}, "rotation" not in recipe.kind.LABELS, "a detector"),
         (asdict(recipe.optimizer).keys() - {"average_decay"}, own.optimizer, "your own optimizer"),

@@ -50,13 +50,13 @@ _BUNDLED = _GADS.replace(
     average_decay=0.999,
     clip_norm=1.0,
 )
-_LARGE360 = Recipe(
-    "large360",
-    CompactConfig("dinov2-small", stages=10, face_crop=0.92, finds_heads=False),
-    PictureInput(image_size=112, crop_scale=2.0, brighten=True),
+_COMPACT360 = Recipe(
+    "compact360",
+    CompactConfig("resnet18-blur", face_crop=0.92, views=1),
+    PictureInput(image_size=88, crop_scale=1.65, brighten=True),
     # With less zoom, a network reads yaw from the face's width in the crop, and so needs the true
     # size of the head.
-    GeometricAugmentation(rotate=0.8, rotate_deg=20, zoom=0.25, shift=0.08),
+    GeometricAugmentation(rotate=0.8, rotate_deg=20, zoom=0.18, shift=0.08),
     PhotometricAugmentation(
         occlusion=0.12,
         blur=0.12,
@@ -67,26 +67,14 @@ _LARGE360 = Recipe(
         grain=0.2,
         distant=0.15,
         dark=0.06,
+        shading=0.25,
     ),
-    locating=LocatingAugmentation(loose=0.18, upturned=0.6, stray=0.02, paired=0.1, upright=True),
+    locating=LocatingAugmentation(loose=0.27, upturned=0.6, stray=0.03, paired=0.5, upright=True),
     occluders=OccluderAugmentation(masks=0.07, sunglasses=0.05, hands=0.06),
     optimizer=Optimizer(
-        1.1e-4,
-        "one-cycle",
-        outer_rate=5,
-        layer_decay=0.88,
-        clip_norm=1,
-        warmup=0.05,
-        weight_decay=0.05,
-        average_decay=0.998,
+        1.7e-3, "one-cycle", clip_norm=1, warmup=0.05, weight_decay=0.05, average_decay=0.998
     ),
-    fitting=Fitting(
-        steps=5000,
-        batch_size=32,
-        precision="bfloat16",
-        validation_fraction=0.01,
-        validate_every=1000,
-    ),
+    fitting=Fitting(steps=5500, batch_size=48, validation_fraction=0, validate_every=1000),
 )
 
 RECIPES = {
@@ -103,25 +91,27 @@ RECIPES = {
             photometric=PhotometricAugmentation(0, 0, 0, 0, 0),
         ),
         # The bundled models. docs/models.md has their commands, times and scores.
-        _LARGE360,
-        replace(
-            _LARGE360, name="compact360", network=CompactConfig("resnet18-blur", face_crop=0.92)
-        ).replace(
-            views=1,
-            image_size=88,
-            crop_scale=1.65,
-            zoom=0.18,
-            shading=0.25,
-            loose=0.27,
-            stray=0.03,
-            paired=0.5,
-            learning_rate=1.7e-3,
-            outer_rate=1,
-            layer_decay=1,
-            steps=5500,
-            batch_size=48,
-            precision="auto",
-            validation_fraction=0,
+        _COMPACT360,
+        # compact360 locates heads for it, so it spends little of its training on loose crops.
+        replace(_COMPACT360, name="large360").replace(
+            backbone="dinov2-small",
+            stages=9,
+            views=2,
+            finds_heads=False,
+            image_size=112,
+            zoom=0.16,
+            shift=0.06,
+            shading=0.2,
+            loose=0.05,
+            upturned=0.1,
+            stray=0.01,
+            paired=0,
+            learning_rate=6e-5,
+            outer_rate=10,
+            layer_decay=0.88,
+            average_decay=0.995,
+            steps=3000,
+            batch_size=32,
         ),
         Recipe(
             "head-detector",

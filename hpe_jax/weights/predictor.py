@@ -32,6 +32,7 @@ class Usage:
     face_crop: float | None = None
     views: int = 1
     finds_heads: bool = False
+    locator_share: float = 0.0
 
 
 Predict = Callable[[dict[str, Any]], dict[str, Any]]

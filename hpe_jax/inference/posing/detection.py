@@ -99,8 +99,7 @@ def find_heads(
         if len(rows := np.flatnonzero(doubtful)):
             wider = square_at(centre_of(boxes[rows]), _WIDER * size_of(boxes[rows]))
             again = refine(model, pictures[: len(rows)], close_crops(model, wider), least_score=0.5)
-            is_surer = again.error_deg < _PARTIAL_DEG / 2
-            heads.put(rows[is_surer], again.take(is_surer))
+            heads.put_surer(rows, again, _PARTIAL_DEG / 2)
     else:
         heads = read_boxes(model, pictures, boxes, quick=quick)
     odds = prior_odds * heads.score * finds / ((1 - heads.score) * (1 - finds) + 1e-9)

@@ -1,7 +1,7 @@
 """Reading heads with a model that locates them: each pass gives the next its crop."""
 
 from collections.abc import Callable, Sequence
-from functools import reduce
+from functools import cache, reduce
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -18,6 +18,8 @@ from hpe_jax.geometry.crop import (
 from hpe_jax.geometry.face68 import MIRROR, reference_head
 from hpe_jax.geometry.head_box import HEAD_SIDE, LEAN_DEG, head_squares, upright_turn
 from hpe_jax.inference.posing.batching import in_batches
+from hpe_jax.weights.names import DEFAULT_MODEL
+from hpe_jax.weights.opening import open_model
 from hpe_jax.weights.predictor import Predictor
 
 # The relative sizes of a head's views. Every other one is mirrored, and their errors partly cancel.
@@ -82,6 +84,11 @@ class Predictions(NamedTuple):
     def put(self, rows: np.ndarray, other: Self) -> None:
         for column, values in zip(self, other, strict=True):
             column[rows] = values
+
+    def put_surer(self, rows: np.ndarray, other: Self, most_deg: np.ndarray | float) -> None:
+        """The same, only where the other reading expects less error than this."""
+        is_surer = other.error_deg < most_deg
+        self.put(rows[is_surer], other.take(is_surer))
 
 
 def read_crops(
@@ -166,6 +173,8 @@ def read_boxes(
     model: Predictor, pictures: Sequence[np.ndarray], boxes: np.ndarray, *, quick: bool = False
 ) -> Predictions:
     """The head in each picture's box, whether that is round the face or round the whole head."""
+    if not model.usage.finds_heads:
+        return read_located(model, pictures, read_boxes(default_locator(), pictures, boxes))
     heads = refine(model, pictures, model.crops_from(boxes), quick=quick)
     if not model.usage.face_crop:
         return heads
@@ -173,13 +182,27 @@ def read_boxes(
     def try_again(crops: Callable[[np.ndarray], np.ndarray], margin: float) -> None:
         if len(rows := np.flatnonzero(heads.error_deg > _DOUBTFUL_DEG)):
             again = refine(model, [pictures[i] for i in rows.tolist()], crops(rows), quick=quick)
-            is_surer = again.error_deg < margin * heads.error_deg[rows]
-            heads.put(rows[is_surer], again.take(is_surer))
+            heads.put_surer(rows, again, margin * heads.error_deg[rows])
 
     try_again(lambda rows: close_crops(model, heads.box[rows]), 1)
     # Most heads are upright, so a reading upside down must be clearly surer.
     try_again(lambda rows: model.crops_from(boxes[rows], clockwise_deg=180), 0.8)
     return heads
+
+
+@cache
+def default_locator() -> Predictor:
+    """What finds heads for a model that does not."""
+    return open_model(DEFAULT_MODEL)
+
+
+def read_located(
+    model: Predictor, pictures: Sequence[np.ndarray], located: Predictions
+) -> Predictions:
+    """The model's views of heads that another has read, averaged with that one's reading."""
+    views = _mean_of_views(model, list(pictures), located, flip=True)
+    views = views._replace(score=located.score, features=located.features)
+    return _blend(views, located, model.usage.locator_share / (1 - model.usage.locator_share))
 
 
 def _mean_of_views(
