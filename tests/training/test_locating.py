@@ -184,7 +184,7 @@ def test_fine_tuning_learns_new_labels_and_leaves_frozen_layers(tmp_path):
     ]
     table = write_table(tmp_path / "mine.csv", ["file", *QUATERNION, *BOX], rows)
     settings = {"steps": 30, "batch_size": 8, "learning_rate": 4e-4}
-    settings["frozen"] = ["backbone.conv1", "backbone.layer1"]
+    settings["frozen"] = ["backbone.conv1", "backbone.layer1", "head.bias"]
     tuned = hpe_jax.train(
         "compact360", f"csv:{table}", tmp_path / "run", init="compact360", **settings
     )
@@ -193,5 +193,5 @@ def test_fine_tuning_learns_new_labels_and_leaves_frozen_layers(tmp_path):
     )
     assert after["missed"] == 0 and after["geodesic"] < 0.8 * before["geodesic"]
     first = load_model("compact360").tensors
-    for name in ("backbone.conv1.kernel", "backbone.layer1.0.bn1.mean"):
+    for name in ("backbone.conv1.kernel", "backbone.layer1.0.bn1.mean", "head.bias"):
         assert_allclose(tuned.tensors[name], first[name], rtol=1e-6)
