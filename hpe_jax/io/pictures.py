@@ -7,7 +7,6 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from io import BytesIO
-from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -21,8 +20,8 @@ MOST_MEGAPIXELS, _LONGEST_SIDE = 150, 65_535
 _REDUCTIONS = {1: 0} | {n: getattr(cv2, f"IMREAD_REDUCED_GRAYSCALE_{n}") for n in (2, 4, 8)}
 
 # Before 5.1, OpenCV garbles a deep TIFF when it is asked for RGB.
-_DEEP = cv2.IMREAD_COLOR_BGR | cv2.IMREAD_ANYDEPTH
-_FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "AVIF", "HEIF", "BMP", "GIF", "PPM", "JPEG2000", "TGA")
+_DEEP = cv2.IMREAD_ANYCOLOR | cv2.IMREAD_ANYDEPTH
+_FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "HEIF", "BMP", "GIF", "PPM", "JPEG2000", "TGA")
 # What Pillow raises on a damaged file.
 _DAMAGE = (
     OSError,
@@ -39,13 +38,19 @@ _DAMAGE = (
 pillow_heif.register_heif_opener()
 # Pillow's limit is lower than ours, which is checked.
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning, module="PIL")
-# Pillow cannot decode these colour TIFFs, but it need only read their headers.
-for order, (kind, bits), count in product((b"II", b"MM"), ((1, 32), (3, 32), (3, 64)), (3, 4)):
-    for extra in ((), (0,), (1,), (2,)) if count == 4 else ((),):
-        TiffImagePlugin.OPEN_INFO.setdefault(
-            (order, 2, (kind,), 1, (bits,) * count, extra), ("RGB", f"RGB;{bits}")
-        )
-TiffImagePlugin.OPEN_INFO.setdefault((b"II", 1, (3,), 1, (64,), ()), ("F", "F;64F"))
+
+
+class _Tiff(TiffImagePlugin.TiffImageFile):
+    """Pillow has no mode for some samples of 32 or 64 bits, but need only read their headers."""
+
+    def _setup(self) -> None:
+        try:
+            super()._setup()
+        except SyntaxError:
+            tags, names = self.tag_v2, ExifTags.Base
+            if max(tags[names.BitsPerSample]) < 32:
+                raise
+            self._mode, self._size = "RGB", (tags[names.ImageWidth], tags[names.ImageLength])
 
 
 def decode_picture(data: bytes, name: object, reduction: int = 1) -> np.ndarray:
@@ -131,7 +136,9 @@ def encode_picture(image: np.ndarray, ending: str = ".jpg") -> bytes:
 def _opened(source: bytes | Path, name: object) -> Iterator[Any]:
     with BytesIO(source) if isinstance(source, bytes) else source.open("rb") as file:
         try:
-            with Image.open(file, formats=_FORMATS) as image:
+            is_tiff = file.read(4) in TiffImagePlugin.PREFIXES
+            file.seek(0)
+            with _Tiff(file) if is_tiff else Image.open(file, formats=_FORMATS) as image:
                 _check_size(image)
                 yield image
         except Image.DecompressionBombError:
@@ -171,13 +178,13 @@ def _page(image: Any, data: bytes, page: int) -> np.ndarray:
     if image.format == "TIFF" and image.mode in ("RGB", "RGBA"):
         if max(image.tag_v2[ExifTags.Base.BitsPerSample]) > 8:
             stored = cv2.imdecodemulti(np.frombuffer(data, np.uint8), _DEEP, range=(page, page + 1))
-            return cv2.cvtColor(_in_8_bits(stored[1][0]), cv2.COLOR_BGR2RGB)
+            return _as_rgb(stored[1][0])
     elif image.format in ("PNG", "PPM", "JPEG2000") and not getattr(image, "is_animated", False):
         if (pixels := cv2.imdecode(np.frombuffer(data, np.uint8), _DEEP)) is None:
             raise EOFError
         # OpenCV does not stretch a PNM file whose white is below 255.
         if image.format != "PPM" or pixels.dtype != np.uint8:
-            return cv2.cvtColor(_in_8_bits(pixels), cv2.COLOR_BGR2RGB)
+            return _as_rgb(pixels)
     return _pixels_of(image)
 
 
@@ -185,8 +192,14 @@ def _pixels_of(image: Image.Image) -> np.ndarray:
     upright = ImageOps.exif_transpose(image)
     upright.info.pop("transparency", None)
     if upright.mode.startswith(("I", "F")):
-        return cv2.cvtColor(_in_8_bits(np.asarray(upright)), cv2.COLOR_GRAY2RGB)
+        return _as_rgb(np.asarray(upright))
     return np.array(upright.convert("RGB"))
+
+
+def _as_rgb(values: np.ndarray) -> np.ndarray:
+    """Of grey or BGR values of any depth."""
+    change = cv2.COLOR_GRAY2RGB if values.ndim == 2 else cv2.COLOR_BGR2RGB
+    return cv2.cvtColor(_in_8_bits(values), change)
 
 
 def _in_8_bits(values: np.ndarray) -> np.ndarray:
