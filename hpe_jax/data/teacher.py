@@ -8,14 +8,20 @@ import numpy as np
 from hpe_jax import rotations
 from hpe_jax.data.dataset import Dataset
 from hpe_jax.geometry.boxes import box_of, centre_of, size_of
-from hpe_jax.inference.posing.refinement import crops_round, default_locator, read_boxes, read_crops
+from hpe_jax.inference.posing.refinement import (
+    crops_round,
+    locator_of,
+    read_boxes,
+    read_crops,
+    with_locator,
+)
 from hpe_jax.io.cache import cached_array
 from hpe_jax.weights import Model
 
 # Part of the cache's key: raise it when the labels change.
-_VERSION = 1
+_VERSION = 2
 _LABELS = np.dtype([("rotation", "<f4", (3, 3)), ("landmarks", "<f4", (68, 3)), ("doubt", "<f4")])
-# The views after the first, as a clockwise turn in degrees and whether it is mirrored.
+# The views of a located head, as a clockwise turn in degrees and whether it is mirrored.
 _VIEWS = ((8, False), (-8, True))
 _SMALLEST_BOX = 48
 # How far a view's pose may be from their mean, from the front and from behind.
@@ -61,23 +67,19 @@ def model_labelled(dataset: Dataset, teacher: Model, *, keeps_doubted: bool = Fa
 
 def _labels(samples: Dataset, teacher: Model) -> np.ndarray:
     pictures, boxes = samples.stored()
-    views = []
-    if teacher.usage.finds_heads:
-        latest = read_crops(teacher, pictures, teacher.crops_from(boxes))
-    else:
-        latest = read_boxes(default_locator(), pictures, boxes)
-    for view in _VIEWS:
-        latest = read_crops(
-            teacher, pictures, crops_round(teacher, latest.box, latest.rotation, *view)
-        )
-        views.append(latest)
-    poses = np.stack([view.rotation for view in views], 1)
+    located = read_boxes(locator_of(teacher), pictures, boxes)
+    views = [
+        read_crops(teacher, pictures, crops_round(teacher, located.box, located.rotation, *view))
+        for view in _VIEWS
+    ]
+    mean = with_locator(teacher, views, located)
+    gaps = [rotations.geodesic_distance(view.rotation, mean.rotation) for view in views]
+    # A box round a face in profile is far from the head's centre, and smaller than the head.
+    reach = np.maximum(size_of(boxes), size_of(mean.box)).max(-1)
+    shift = np.abs(centre_of(mean.box) - centre_of(boxes)).max(-1) / reach
     labels = np.zeros(len(samples), _LABELS)
-    labels["rotation"] = mean = rotations.mean(poses)
-    labels["landmarks"] = samples.in_original(np.mean([view.landmarks for view in views], 0))
-    labels["doubt"] = np.degrees(rotations.geodesic_distance(poses, mean[:, None])).max(1)
-    strayed = np.abs(centre_of(latest.box) - centre_of(boxes)).max(-1) > 0.45 * size_of(boxes).max(
-        -1
+    labels["rotation"], labels["landmarks"] = mean.rotation, samples.in_original(mean.landmarks)
+    labels["doubt"] = np.where(
+        (shift > 0.45) | (mean.score < 0.5), np.inf, np.degrees(np.max(gaps, 0))
     )
-    labels["doubt"][strayed | (latest.score < 0.5)] = np.inf
     return labels

@@ -24,7 +24,7 @@ from hpe_jax.inference.posing.detection import (
 from hpe_jax.inference.posing.from_landmarks import read_clouds, read_points
 from hpe_jax.inference.posing.refinement import (
     Predictions,
-    default_locator,
+    locator_of,
     read_boxes,
     read_located,
 )
@@ -210,7 +210,7 @@ class Estimator:
                 f"this model reads {usage.landmarks.layout.count} landmarks, and the built-in "
                 "landmarker gives 68: give it your own landmarks"
             )
-        return self.predictor if usage.finds_heads else default_locator()
+        return locator_of(self.predictor)
 
     @cached_property
     def detector(self) -> Detector | OwnDetector:

@@ -14,7 +14,7 @@ from hpe_jax.data.augmentation import UNCHANGED, LocatingAugmentation
 from hpe_jax.data.head_boxes import with_head_boxes
 from hpe_jax.data.sources import open_dataset
 from hpe_jax.data.teacher import model_labelled
-from hpe_jax.geometry.boxes import centre_of
+from hpe_jax.geometry.boxes import centre_of, square_at
 from hpe_jax.geometry.face68 import reference_head
 from hpe_jax.kinds.kind import Draw
 from hpe_jax.models.losses import pose_loss
@@ -97,6 +97,13 @@ def test_a_teacher_labels_the_heads_that_it_is_sure_of(tmp_path):
     heads = hpe_jax.load()(SAMPLE, HEADS)
     gaps = rotations.geodesic_distance(once["rotation"], np.array([h.rotation for h in heads]))
     assert np.degrees(gaps).max() < 8
+
+
+def test_a_teacher_labels_a_profile_whose_box_is_round_its_face(tmp_path):
+    (profile,) = hpe_jax.load()(SAMPLE, HEADS[1:2])
+    box = square_at(profile.landmarks[17:, :2].mean(0), 90).round().astype(int)
+    labelled = model_labelled(open_dataset(write_scut(tmp_path, [box])), load_model("compact360"))
+    assert np.degrees(rotations.geodesic_distance(labelled["rotation"][0], profile.rotation)) < 8
 
 
 def test_a_head_that_the_teacher_doubts_teaches_its_box_and_not_its_pose(tmp_path):

@@ -1,18 +1,23 @@
 """A model that compact360 locates heads for."""
 
+import shutil
 from copy import copy
 from dataclasses import replace
 
 import numpy as np
 import pytest
 import scipy.io
-from fakes import SAMPLE, SAMPLE_CENTRES, SAMPLE_YAWS, pose
+from fakes import SAMPLE, SAMPLE_CENTRES, SAMPLE_YAWS, pose, read_rows, write_table
 from numpy.testing import assert_allclose
 
 import hpe_jax
 from hpe_jax import rotations
+from hpe_jax.cli import main
+from hpe_jax.data.sources import open_dataset
+from hpe_jax.data.teacher import _labels
 from hpe_jax.geometry.boxes import box_of, square_at
 from hpe_jax.inference import Estimator
+from hpe_jax.inference.posing.refinement import read_boxes
 from hpe_jax.io.pictures import as_picture
 
 BOXES = square_at(np.array(SAMPLE_CENTRES), np.full((3, 1), 180))
@@ -57,6 +62,32 @@ def test_the_locator_counts_by_its_share(large):
     assert apart(with_share(0.9999), located).max() < 0.05
     assert min(apart(own, between).min(), apart(between, located).min()) > 0.1
     assert_allclose(apart(own, between) + apart(between, located), apart(own, located), atol=0.01)
+
+
+@pytest.fixture
+def own_poses(large, tmp_path):
+    """The sample, labelled by the estimator."""
+    shutil.copy(SAMPLE, tmp_path / "a.jpg")
+    quaternions = rotations.matrix_to_quaternion(poses(large(SAMPLE, BOXES)))
+    rows = [("a.jpg", *row) for row in np.hstack([BOXES, quaternions])]
+    write_table(
+        tmp_path / "poses.csv", ["file", "x0", "y0", "x1", "y1", "qw", "qx", "qy", "qz"], rows
+    )
+    return f"csv:{tmp_path}"
+
+
+def test_it_is_scored_on_the_estimators_poses(own_poses, tmp_path):
+    assert main(["eval", "large360", "--data", own_poses, "--out", str(tmp_path / "out")]) == 0
+    errors = [float(row["geodesic"]) for row in read_rows(tmp_path / "out/predictions.csv")]
+    assert len(errors) == 3 and max(errors) < 1
+
+
+def test_as_a_teacher_it_gives_the_locator_its_share(large, own_poses):
+    data, teacher = open_dataset(own_poses), copy(large.model)
+    assert apart(_labels(data, teacher)["rotation"], data["rotation"]).max() < 4
+    teacher.usage = replace(teacher.usage, locator_share=0.9999)
+    located = read_boxes(hpe_jax.load().predictor, *data.stored())
+    assert apart(_labels(data, teacher)["rotation"], located.rotation).max() < 0.05
 
 
 def test_it_is_more_accurate_than_the_default(large, real_data):

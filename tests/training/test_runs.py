@@ -200,6 +200,11 @@ def test_bad_settings_are_refused_before_anything_is_written(tmp_path, change, m
     assert not (tmp_path / "run").exists()
 
 
+def test_a_locators_share_is_refused_for_a_model_that_finds_heads(tmp_path):
+    with pytest.raises(ValueError, match="--locator-share does not apply with --finds-heads"):
+        hpe_jax.train("compact360", data="toy:8", out=tmp_path / "run", locator_share=0.5)
+
+
 def test_keeping_pictures_is_refused_where_none_are_read(tmp_path):
     with pytest.raises(ValueError, match="--keep-pictures does not apply with a recipe that"):
         hpe_jax.train("gads", data="toy:8", out=tmp_path / "run", keep_pictures="memory")

@@ -31,6 +31,9 @@ _DOUBTFUL_DEG = 18
 # A crop is well placed if the head is this near to its middle and to the size that the model likes.
 _SHIFT, _ZOOM = 0.06, 0.12
 
+# In JAX, a model that is opened again compiles again.
+_open_once = cache(open_model)
+
 
 class Predictions(NamedTuple):
     """A row for each head, in the pixels of its picture."""
@@ -173,8 +176,8 @@ def read_boxes(
     model: Predictor, pictures: Sequence[np.ndarray], boxes: np.ndarray, *, quick: bool = False
 ) -> Predictions:
     """The head in each picture's box, whether that is round the face or round the whole head."""
-    if not model.usage.finds_heads:
-        return read_located(model, pictures, read_boxes(default_locator(), pictures, boxes))
+    if (locator := locator_of(model)) is not model:
+        return read_located(model, pictures, read_boxes(locator, pictures, boxes))
     heads = refine(model, pictures, model.crops_from(boxes), quick=quick)
     if not model.usage.face_crop:
         return heads
@@ -190,18 +193,23 @@ def read_boxes(
     return heads
 
 
-@cache
-def default_locator() -> Predictor:
-    """What finds heads for a model that does not."""
-    return open_model(DEFAULT_MODEL)
+def locator_of(model: Predictor) -> Predictor:
+    """What finds heads for a model: itself, if it can."""
+    return model if model.usage.finds_heads else _open_once(DEFAULT_MODEL)
 
 
 def read_located(
     model: Predictor, pictures: Sequence[np.ndarray], located: Predictions
 ) -> Predictions:
     """The model's views of heads that another has read, averaged with that one's reading."""
-    views = _mean_of_views(model, list(pictures), located, flip=True)
-    views = views._replace(score=located.score, features=located.features)
+    return with_locator(model, [_mean_of_views(model, list(pictures), located, flip=True)], located)
+
+
+def with_locator(
+    model: Predictor, readings: list[Predictions], located: Predictions
+) -> Predictions:
+    """The mean of the model's readings, in which its locator's has the share that it is given."""
+    views = reduce(_blend, readings)._replace(score=located.score, features=located.features)
     return _blend(views, located, model.usage.locator_share / (1 - model.usage.locator_share))
 
 
