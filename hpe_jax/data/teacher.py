@@ -36,12 +36,11 @@ def model_labelled(dataset: Dataset, teacher: Model, *, keeps_doubted: bool = Fa
     landmarks and a pose that is good only for placing crops.
     """
     large = dataset.select(size_of(dataset["box"]).max(-1) >= _SMALLEST_BOX)
-    name = hashlib.sha256(
-        b"".join(np.asarray(teacher.tensors[key]).tobytes() for key in sorted(teacher.tensors))
-    ).hexdigest()[:16]
+    name, locator = _digest(teacher), _digest(locator_of(teacher).in_jax())
     labels = cached_array(
         "labels",
-        dataset.pictures_key and f"{_VERSION} {name} {dataset.pictures_key} {large.digest()}",
+        dataset.pictures_key
+        and f"{_VERSION} {name} {locator} {dataset.pictures_key} {large.digest()}",
         lambda: np.concatenate(
             [np.zeros(0, _LABELS)]
             + [_labels(part, teacher) for part in large.chunks(64, f"Labelling {dataset.source}")]
@@ -63,6 +62,11 @@ def model_labelled(dataset: Dataset, teacher: Model, *, keeps_doubted: bool = Fa
     turned = np.degrees(np.arccos(labels["rotation"][:, 2, 2].clip(-1, 1)))
     counts = np.where(is_sure, 1 + np.digitize(turned, (35, 60)), 2 * keeps_doubted)
     return replace(large.select(np.repeat(np.arange(len(large)), counts)), teacher=name)
+
+
+def _digest(model: Model) -> str:
+    tensors = (np.asarray(model.tensors[key]).tobytes() for key in sorted(model.tensors))
+    return hashlib.sha256(b"".join(tensors)).hexdigest()[:16]
 
 
 def _labels(samples: Dataset, teacher: Model) -> np.ndarray:

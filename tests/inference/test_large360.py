@@ -14,11 +14,12 @@ import hpe_jax
 from hpe_jax import rotations
 from hpe_jax.cli import main
 from hpe_jax.data.sources import open_dataset
-from hpe_jax.data.teacher import _labels
+from hpe_jax.data.teacher import _labels, model_labelled
 from hpe_jax.geometry.boxes import box_of, square_at
 from hpe_jax.inference import Estimator
 from hpe_jax.inference.posing.refinement import read_boxes
 from hpe_jax.io.pictures import as_picture
+from hpe_jax.weights import load_model
 
 BOXES = square_at(np.array(SAMPLE_CENTRES), np.full((3, 1), 180))
 
@@ -88,6 +89,14 @@ def test_as_a_teacher_it_gives_the_locator_its_share(large, own_poses):
     teacher.usage = replace(teacher.usage, locator_share=0.9999)
     located = read_boxes(hpe_jax.load().predictor, *data.stored())
     assert apart(_labels(data, teacher)["rotation"], located.rotation).max() < 0.05
+
+
+def test_its_cached_labels_follow_the_locators_weights(large, own_poses, monkeypatch):
+    data, located = open_dataset(own_poses), load_model("compact360")
+    before = model_labelled(data, large.model)["rotation"]
+    changed = located.holding(located.tensors | {"head.bias": located.tensors["head.bias"] + 0.02})
+    monkeypatch.setattr("hpe_jax.data.teacher.locator_of", lambda _: changed)
+    assert apart(model_labelled(data, large.model)["rotation"][0], before[0]) > 0.05
 
 
 def test_it_is_more_accurate_than_the_default(large, real_data):
