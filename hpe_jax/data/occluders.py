@@ -1,4 +1,4 @@
-"""Things that hide a face, placed by its 68 landmarks: a mask, sunglasses and a hand.
+"""Things that hide a face, placed by its 68 landmarks: a mask, sunglasses, a hand and hair.
 
 The host lays out their shapes, and the compiled step paints them.
 """
@@ -12,7 +12,7 @@ import numpy as np
 from jax import Array
 
 from hpe_jax.data.photometric import spread
-from hpe_jax.geometry.face68 import reference_head
+from hpe_jax.geometry.face68 import MIRROR, reference_head
 from hpe_jax.io.settings import Probability
 
 _MASK_COLOURS = ((150, 195, 225), (235, 235, 235), (25, 25, 28))
@@ -74,13 +74,15 @@ class OccluderAugmentation:
     """The chance of sunglasses."""
     hands: Probability = 0.0
     """The chance of a hand."""
+    hair: Probability = 0.0
+    """The chance of locks of hair over the nearer cheek."""
 
     def draw(
         self, points: np.ndarray, poses: np.ndarray, rng: np.random.Generator
     ) -> list[Occluder]:
         """For each kind in use, a row for each of these faces. Where it has none, it is clear."""
         shows, drawn = np.isfinite(points).all((1, 2)) & (poses[:, 2, 2] > 0), []
-        chances = {mask: self.masks, sunglasses: self.sunglasses, hand: self.hands}
+        chances = {mask: self.masks, sunglasses: self.sunglasses, hand: self.hands, hair: self.hair}
         for lay_out in filter(chances.get, chances):
             example = lay_out(reference_head(), rng)
             rows = Occluder(*(np.zeros((len(points), *np.shape(part))) for part in example))
@@ -124,6 +126,26 @@ def hand(points: np.ndarray, rng: np.random.Generator) -> Occluder:
         parts.append(np.concatenate([0.1 * circle - 0.6 + 1j * across, 0.08 * circle + tip]))
     shapes = [(touched + unit * turn * part).view(float).reshape(-1, 2) for part in parts]
     return Occluder.of(shapes, np.zeros(3), rng, skin=(*points[29, :2], rng.uniform(0.7, 1.05)))
+
+
+def hair(points: np.ndarray, rng: np.random.Generator) -> Occluder:
+    """Locks in a shade of the skin. With that cheek hidden, a turned face is nearly symmetric."""
+    unit = np.linalg.norm(_axes(points), 2)
+    is_right = points[0, 2] + rng.normal(0, 0.2 * unit) < points[16, 2]
+    side = points[:, :2] if is_right else points[MIRROR, :2]
+    # From the temple to the jaw, between the face's outline and the brow, the eye and the mouth.
+    outer, inner = side[[0, 0, 1, 2, 3, 4, 5]], side[[18, 17, 36, 36, 48, 48, 48]]
+    reach = rng.uniform(0.3, 0.85) * np.array([1, 1, 1, 1, 0.7, 0.6, 0.4])
+    tips = outer + (reach * rng.uniform(0.7, 1.1, 7))[:, None] * (inner - outer)
+    down = (side[8] - side[27]) / 8
+    roots = outer + 0.3 * (outer - side[30]) - rng.uniform(0, 3) * down
+    circle = unit * np.column_stack([np.cos(_AROUND), np.sin(_AROUND)])
+    shapes = [
+        np.concatenate([root + 0.3 * circle, tip + rng.uniform(0.03, 0.15) * circle])
+        for root, tip in zip(roots, tips, strict=True)
+    ]
+    tint, shade = rng.uniform(0, 15, 3), rng.uniform(0.15, 0.95)
+    return Occluder.of(shapes, tint, rng, rng.uniform(0.85, 1), (*points[29, :2], shade))
 
 
 def _axes(points: np.ndarray) -> np.ndarray:

@@ -4,12 +4,13 @@ from unittest.mock import Mock
 import jax
 import numpy as np
 import pytest
-from fakes import SAMPLE, SAMPLE_CENTRES, SAMPLE_YAWS, pose, write_picture, write_table
+from fakes import SAMPLE, SAMPLE_CENTRES, SAMPLE_YAWS, face, pose, write_picture, write_table
 from numpy.testing import assert_allclose, assert_array_equal
 
 import hpe_jax
 from hpe_jax import rotations
 from hpe_jax.data.head_boxes import with_head_boxes
+from hpe_jax.data.occluders import hair
 from hpe_jax.data.resident import shelve
 from hpe_jax.data.sources import open_dataset
 from hpe_jax.evaluation.protocols import PROTOCOLS, Split
@@ -90,6 +91,18 @@ def test_masks_and_sunglasses_cover_their_part_of_a_face(toy, name, hidden, seen
     before, after = (images_of("large360", batch, **plain) for batch in (bare, covered))
     differs = (before != after).any(-1)[np.arange(len(frontal)), y, x]
     assert differs[hidden].all() and not differs[seen].any()
+
+
+@pytest.mark.parametrize("yaw", [-60, -30, 30, 60])
+def test_hair_covers_the_nearer_cheek_and_not_the_nose(yaw):
+    points, rng = face(pose(yaw)), np.random.default_rng(0)
+    near = min(points[[1, 15]], key=lambda point: point[2])
+    x, y = np.array([near, points[30]]).astype(int).T[:2]
+    for _ in range(10):
+        differs = (hair(points, rng).painted_on(jax.numpy.full((120, 120, 3), 100.0)) != 100).any(
+            -1
+        )
+        assert differs[y, x].tolist() == [True, False]
 
 
 def test_the_detectors_cells_lie_on_the_heads(toy):
