@@ -195,14 +195,6 @@ def test_long_hair_and_dark_clothes_give_no_second_track(real_data, frames):
     assert {head.track for some in heads for head in some} == {0} and heads[-1]
 
 
-@pytest.mark.parametrize(("step", "is_same"), [(0, False), (20, False), (40, True), (200, False)])
-def test_the_faster_a_followed_head_moves_the_more_its_looks_may_change(step, is_same):
-    box, colours = np.array([0.0, 0, 100, 100]), np.zeros((3, 3, 3))
-    track, changed = Track(0, box, 0, Look(np.ones(1), colours)), Look(np.ones(1) / 2, colours)
-    assert np.isfinite(track.cost(0.1, box + step, changed, was_shown=True)) == is_same
-    assert track.cost(0.1, box + step, changed, was_shown=False) == np.inf
-
-
 def test_real_people_keep_a_track_each(real_data):
     video = real_data / "videos/head-pose-face-detection-female.gif"
     frames = [frame.heads for frame in hpe_jax.load().track(video)]

@@ -26,8 +26,7 @@ _CUT, _SUDDEN = 0.55, 0.97
 _MEMORY_SECONDS = 1.5
 # It must be within so many heads of where it was heading, and so many more for each second.
 _REACH, _REACH_A_SECOND = 0.7, 2.0
-# A followed head may change as much again in looks for each quarter of its size that it moves in a
-# frame, up to half of its size: it blurs, turns and shows against another ground.
+# A followed head that moves by a quarter of its size in a frame may change twice as much in looks.
 _BRISK = 0.25
 _LEAST_SCORE = 0.5
 # With a larger expected error a head's box wanders too. It is then dropped if it changes in looks,
@@ -63,7 +62,7 @@ class Track:
         if gaps.min() > reach:
             return math.inf
         moved = np.abs(box - self.box).max() / size_of(self.box).max()
-        most = 1 + time - self.seen_at + was_shown * min(moved / _BRISK, 2)
+        most = 1 + time - self.seen_at + was_shown * min(moved / _BRISK, 1)
         unlike = self.look.distance(look)
         return gaps[0] / reach + unlike if unlike < most else math.inf
 
