@@ -125,6 +125,10 @@ def test_only_a_followed_head_that_moves_briskly_may_change_much_in_looks():
     assert np.isfinite(track.cost(0.04, box + 25, changed, was_shown=True))
     assert np.isinf(track.cost(0.04, box + 25, changed, was_shown=False))
     assert np.isinf(track.cost(0.04, box + 1, changed, was_shown=True))
+    track.move_to(0.04, box + 25)
+    assert np.isfinite(track.cost(0.08, box + 50, changed, was_shown=True))
+    track.move_to(0.08, box + 25)
+    assert np.isinf(track.cost(0.12, box + 50, changed, was_shown=True))
 
 
 def scene_with(*heads):

@@ -27,6 +27,7 @@ _MEMORY_SECONDS = 1.5
 # It must be within so many heads of where it was heading, and so many more for each second.
 _REACH, _REACH_A_SECOND = 0.7, 2.0
 # A followed head that moves by a quarter of its size in a frame may change twice as much in looks.
+# It must have moved in the frame before too: a jump from rest is another person in its place.
 _BRISK = 0.25
 _LEAST_SCORE = 0.5
 # With a larger expected error a head's box wanders too. It is then dropped if it changes in looks,
@@ -48,6 +49,8 @@ class Track:
     look: Look
     velocity: np.ndarray = field(default_factory=lambda: np.zeros(2))
     """In pixels a second."""
+    last_step: float = math.inf
+    """How far it moved last, in its own size."""
     crop: np.ndarray | None = None
     smoother: Smoother = field(default_factory=Smoother)
 
@@ -61,7 +64,7 @@ class Track:
         reach = (_REACH + _REACH_A_SECOND * (time - self.seen_at)) * size_of(self.box).max()
         if gaps.min() > reach:
             return math.inf
-        moved = np.abs(box - self.box).max() / size_of(self.box).max()
+        moved = min(self._step_to(box), self.last_step)
         most = 1 + time - self.seen_at + was_shown * min(moved / _BRISK, 1)
         unlike = self.look.distance(look)
         return gaps[0] / reach + unlike if unlike < most else math.inf
@@ -70,7 +73,10 @@ class Track:
         elapsed = max(time - self.seen_at, 1e-3)
         velocity = centre_of(box - self.box) / elapsed
         self.velocity += -math.expm1(-elapsed / _VELOCITY_SECONDS) * (velocity - self.velocity)
-        self.box, self.seen_at = box, time
+        self.box, self.seen_at, self.last_step = box, time, self._step_to(box)
+
+    def _step_to(self, box: np.ndarray) -> float:
+        return float(np.abs(box - self.box).max() / size_of(self.box).max())
 
 
 class Tracker:
