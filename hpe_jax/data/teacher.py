@@ -36,7 +36,8 @@ def model_labelled(dataset: Dataset, teacher: Model, *, keeps_doubted: bool = Fa
     landmarks and a pose that is good only for placing crops.
     """
     large = dataset.select(size_of(dataset["box"]).max(-1) >= _SMALLEST_BOX)
-    name, locator = _digest(teacher), _digest(locator_of(teacher).in_jax())
+    name = _digest(teacher)
+    locator = name if teacher.usage.finds_heads else _digest(locator_of(teacher).in_jax())
     labels = cached_array(
         "labels",
         dataset.pictures_key

@@ -19,6 +19,7 @@ from hpe_jax.geometry.boxes import box_of, square_at
 from hpe_jax.inference import Estimator
 from hpe_jax.inference.posing.refinement import read_boxes
 from hpe_jax.io.pictures import as_picture
+from hpe_jax.io.pose_tables import BOX, QUATERNION
 from hpe_jax.weights import load_model
 
 BOXES = square_at(np.array(SAMPLE_CENTRES), np.full((3, 1), 180))
@@ -71,9 +72,7 @@ def own_poses(large, tmp_path):
     shutil.copy(SAMPLE, tmp_path / "a.jpg")
     quaternions = rotations.matrix_to_quaternion(poses(large(SAMPLE, BOXES)))
     rows = [("a.jpg", *row) for row in np.hstack([BOXES, quaternions])]
-    write_table(
-        tmp_path / "poses.csv", ["file", "x0", "y0", "x1", "y1", "qw", "qx", "qy", "qz"], rows
-    )
+    write_table(tmp_path / "poses.csv", ["file", *BOX, *QUATERNION], rows)
     return f"csv:{tmp_path}"
 
 

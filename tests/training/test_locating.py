@@ -98,10 +98,9 @@ def test_hair_covers_the_nearer_cheek_and_not_the_nose(yaw):
     points, rng = face(pose(yaw)), np.random.default_rng(0)
     near = min(points[[1, 15]], key=lambda point: point[2])
     x, y = np.array([near, points[30]]).astype(int).T[:2]
+    grey = jax.numpy.full((120, 120, 3), 100.0)
     for _ in range(10):
-        differs = (hair(points, rng).painted_on(jax.numpy.full((120, 120, 3), 100.0)) != 100).any(
-            -1
-        )
+        differs = (hair(points, rng).painted_on(grey) != grey).any(-1)
         assert differs[y, x].tolist() == [True, False]
 
 
