@@ -72,6 +72,15 @@ def test_a_small_head_in_a_large_photo_is_found(estimator):
     assert head.box[2] - head.box[0] < 3000 / 32
 
 
+@pytest.mark.parametrize("width", [190, 230, 270, 310])
+def test_no_size_of_head_falls_between_a_large_photos_copies(estimator, width):
+    # The finest copy finds the head in portraits up to 270 px wide, and the next from 200.
+    photo = np.full((800, 4000, 3), 90, np.uint8)
+    portrait = cv2.resize(as_picture(PORTRAIT), (width, width * 120 // 102))
+    photo[200 : 200 + len(portrait), 1400 : 1400 + width] = portrait
+    assert len(estimator(photo)) == 1
+
+
 @pytest.mark.parametrize("across", [3, 5, 8])
 def test_every_head_on_a_sheet_of_portraits_is_found(estimator, across):
     tile = cv2.resize(as_picture(PORTRAIT)[:460, 30:490], (128, 128), interpolation=cv2.INTER_AREA)

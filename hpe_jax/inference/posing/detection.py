@@ -30,8 +30,9 @@ _LEAST_ODDS = 50
 _PARTIAL_DEG, _WIDER = 25, 1.8
 # What a find of the user's own detector counts as.
 _OWN_FIND = 0.9
-# Each copy of the picture is this many times smaller than the one before.
-_STEP = 2
+# Each copy of the picture is this many times smaller than the one before. A large one is slow to
+# search, so the step from it is wider; the sizes of head that the two find still overlap.
+_STEP, _WIDE_STEP = 2, 3
 # Pictures are padded to these shares of their long side, so that few shapes are compiled.
 _ASPECTS = (7 / 12, 3 / 4, 1)
 _BORDER = 8
@@ -123,8 +124,9 @@ def _pyramid(picture: np.ndarray, size: int) -> list[tuple[np.ndarray, np.ndarra
     """Each copy, on black and lit, with its zoom for each edge of a box and its border."""
     extent, copies = np.array(picture.shape[1::-1]), []
     shares = np.take(_ASPECTS, np.searchsorted(_ASPECTS, extent / extent.max() - 1e-9))
-    for level in range(math.ceil(math.log(size / LARGEST, _STEP)) + 1):
-        side = round(size / _STEP**level)
+    second = size / (_WIDE_STEP if size >= _WIDE_STEP * DETECT_SIZE else _STEP)
+    levels = np.arange(math.ceil(math.log(second / LARGEST, _STEP)) + 1)
+    for side in (size, *map(round, second / _STEP**levels)):
         width, height = (extent * side / extent.max()).round().clip(1).astype(int).tolist()
         picture = _shrunk(picture, width, height)
         # In the last copy, a head can be larger than the picture.
