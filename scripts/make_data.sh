@@ -94,10 +94,11 @@ meshed helen csv:helen 2000 6
 meshed lfpw csv:lfpw 2000 6
 make sheets python "$scripts/sheets.py" sheets.partial 300w_lp:300W_LP csv:helen csv:lfpw \
   csv:mesh/fairface/faces csv:mesh/lfw/faces rendered:valid
-make profiles python "$scripts/profiles.py" "$sources/fairface" profiles.partial 45000
+make profiles python "$scripts/profiles.py" "$sources/fairface" profiles.partial 30000
 
 # What is no head.
 make false python "$scripts/false_heads.py" head-detector things false.partial
 make clothes python "$scripts/false_heads.py" head-detector scut_head:scut clothes.partial
 make figures python "$scripts/figures.py" valid backgrounds figures.partial
+make trunks python "$scripts/trunks.py" coco trunks.partial
 make shapes python "$scripts/shapes.py" backgrounds shapes.partial
