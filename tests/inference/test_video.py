@@ -131,6 +131,13 @@ def test_only_a_followed_head_that_moves_briskly_may_change_much_in_looks():
     assert np.isinf(track.cost(0.12, box + 50, changed, was_shown=True))
 
 
+def test_the_features_of_a_doubtful_reading_count_for_less():
+    colours = np.zeros((3, 3, 3))
+    look, changed = Look(np.array([1.0, 0]), colours), Look(np.array([0.7, 0.51**0.5]), colours)
+    assert look.distance(changed._replace(error_deg=10)) == look.distance(changed) > 1
+    assert look.distance(changed._replace(error_deg=30)) < 1
+
+
 def scene_with(*heads):
     """The sample picture's heads, by their index and x, before a backdrop; later ones in front."""
     picture = as_picture(SAMPLE)

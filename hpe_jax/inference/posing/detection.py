@@ -26,8 +26,9 @@ DETECT_SIZE = 384
 _LEAST_FIND = 0.3
 # A head is where the product of the two networks' odds is above this.
 _LEAST_ODDS = 50
-# A find with a larger expected error is read again, from a box so many times as wide.
-_PARTIAL_DEG, _WIDER = 25, 1.8
+# A find with a larger expected error, or whose head proves so many times larger, is read again
+# from a box so many times as wide.
+_PARTIAL_DEG, _GROWN, _WIDER = 25, 1.4, 1.8
 # What a find of the user's own detector counts as.
 _OWN_FIND = 0.9
 # Each copy of the picture is this many times smaller than the one before. A large one is slow to
@@ -96,8 +97,9 @@ def find_heads(
     if isinstance(detector, Detector):
         heads = refine(model, pictures, close_crops(model, boxes), quick=quick, least_score=0.5)
         # Of a head in shadow or on a dark ground, the detector finds only the lit part.
-        doubtful = (heads.score > 0.5) & (heads.error_deg > _PARTIAL_DEG) & (not quick)
-        if len(rows := np.flatnonzero(doubtful)):
+        has_grown = size_of(heads.box)[:, 0] > _GROWN * size_of(boxes)[:, 0]
+        is_partial = (heads.score > 0.5) & (has_grown | (heads.error_deg > _PARTIAL_DEG))
+        if not quick and len(rows := np.flatnonzero(is_partial)):
             wider = square_at(centre_of(boxes[rows]), _WIDER * size_of(boxes[rows]))
             again = refine(model, pictures[: len(rows)], close_crops(model, wider), least_score=0.5)
             heads.put_surer(rows, again, _PARTIAL_DEG / 2)

@@ -118,7 +118,7 @@ class Tracker:
         heads = refine(model, pictures, crops, quick=True, least_score=_LEAST_SCORE / 2)
         kept = heads.score > _LEAST_SCORE
         for row in np.flatnonzero(heads.error_deg >= _ADRIFT_DEG):
-            look = Look.of(picture, heads.box[row], heads.features[row])
+            look = Look.of(picture, heads, row)
             kept[row] &= tracks[row].cost(time, heads.box[row], look, was_shown=True) < math.inf
         return heads.take(kept).distinct()
 
@@ -151,10 +151,7 @@ class Tracker:
         from scipy.optimize import linear_sum_assignment
 
         known, shown = self._known, {track.number for track in self._shown}
-        seen = [
-            (box, Look.of(picture, box, f))
-            for box, f in zip(heads.box, heads.features, strict=True)
-        ]
+        seen = [(box, Look.of(picture, heads, row)) for row, box in enumerate(heads.box)]
         costs = np.reshape(
             [track.cost(time, *head, track.number in shown) for head in seen for track in known],
             (len(seen), len(known)),
