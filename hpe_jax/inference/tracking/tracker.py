@@ -117,7 +117,7 @@ class Tracker:
         pictures = [picture] * len(tracks)
         heads = refine(model, pictures, crops, quick=True, least_score=_LEAST_SCORE / 2)
         kept = heads.score > _LEAST_SCORE
-        for row in np.flatnonzero(heads.error_deg >= _ADRIFT_DEG):
+        for row in np.flatnonzero(heads.error_deg >= _ADRIFT_DEG).tolist():
             look = Look.of(picture, heads, row)
             kept[row] &= tracks[row].cost(time, heads.box[row], look, was_shown=True) < math.inf
         return heads.take(kept).distinct()
