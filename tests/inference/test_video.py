@@ -157,6 +157,7 @@ def numbers_from_the_left(frames, rate=25):
 def test_heads_that_cross_keep_their_numbers():
     numbers = numbers_from_the_left(scene_with((0, x), (1, 720 - x)) for x in range(120, 601, 12))
     assert len(numbers[0]) == 2 and numbers[-1] == numbers[0][::-1]
+    assert {number for frame in numbers for number in frame} == {0, 1}
 
 
 def test_a_second_out_of_sight_keeps_the_number_and_another_person_or_a_cut_does_not():

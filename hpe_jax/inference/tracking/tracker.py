@@ -28,7 +28,8 @@ _MEMORY_SECONDS = 1.5
 _REACH, _REACH_A_SECOND = 0.7, 2.0
 # A followed head that moves by a quarter of its size in a frame may change twice as much in looks.
 # It must have moved in the frame before too: a jump from rest is another person in its place.
-_BRISK = 0.25
+# So may one that overlaps another head by this much, since its crop shows parts of both.
+_BRISK, _OVERLAP = 0.25, 0.1
 _LEAST_SCORE = 0.5
 # With a larger expected error a head's box wanders too. It is then dropped if it changes in looks,
 # and gives way to any find that it touches.
@@ -57,7 +58,9 @@ class Track:
     def box_at(self, time: float) -> np.ndarray:
         return self.box + np.tile(self.velocity, 2) * (time - self.seen_at)
 
-    def cost(self, time: float, box: np.ndarray, look: Look, was_shown: bool) -> float:
+    def cost(
+        self, time: float, box: np.ndarray, look: Look, was_shown: bool, overlaps: bool = False
+    ) -> float:
         """Of taking a head for this one; infinite if it cannot be."""
         # It may have gone on, or have stopped.
         gaps = np.linalg.norm(centre_of(np.stack([self.box_at(time), self.box]) - box), axis=-1)
@@ -65,7 +68,7 @@ class Track:
         if gaps.min() > reach:
             return math.inf
         moved = min(self._step_to(box), self.last_step)
-        most = 1 + time - self.seen_at + was_shown * min(moved / _BRISK, 1)
+        most = 1 + time - self.seen_at + was_shown * min(moved / _BRISK + overlaps, 1)
         unlike = self.look.distance(look)
         return gaps[0] / reach + unlike if unlike < most else math.inf
 
@@ -152,8 +155,13 @@ class Tracker:
 
         known, shown = self._known, {track.number for track in self._shown}
         seen = [(box, Look.of(picture, heads, row)) for row, box in enumerate(heads.box)]
+        overlaps = (iou(heads.box[:, None], heads.box) > _OVERLAP).sum(1) > 1
         costs = np.reshape(
-            [track.cost(time, *head, track.number in shown) for head in seen for track in known],
+            [
+                track.cost(time, *head, track.number in shown, overlaps[row])
+                for row, head in enumerate(seen)
+                for track in known
+            ],
             (len(seen), len(known)),
         )
         matches = dict(zip(*linear_sum_assignment(costs.clip(max=1e3)), strict=True))
@@ -162,7 +170,7 @@ class Tracker:
             if row in matches and costs[row, matches[row]] < math.inf:
                 track = known[matches[row]]
                 # Where heads overlap, a crop shows parts of both, and adrift it may show neither.
-                is_alone = (np.delete(iou(box, expected), matches[row]) < 0.1).all()
+                is_alone = (np.delete(iou(box, expected), matches[row]) < _OVERLAP).all()
                 if is_alone and heads.error_deg[row] < _ADRIFT_DEG:
                     track.look = look
                 track.move_to(time, box)
