@@ -4,9 +4,8 @@ python scripts/detection_scores.py MODEL DETECTOR YUNET_FILE aflw2000:PATH FOLDE
     [scut_head:PATH coco:PATH]
 """
 
-import json
 import sys
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 
@@ -21,6 +20,8 @@ from hpe_jax.evaluation.stress import STRESSES, recropped
 from hpe_jax.geometry.boxes import centre_of, size_of
 from hpe_jax.io.kinds import is_picture
 from hpe_jax.io.pictures import as_picture
+from hpe_jax.io.tree import Tree
+from hpe_jax_datasets.coco import people_in
 
 Finder = Callable[[np.ndarray], np.ndarray]
 # Smaller labelled heads count neither way: in pixels, and as a share of the picture's long side.
@@ -54,20 +55,14 @@ def portraits(find: Finder, faces: Dataset) -> None:
         print(f"  exactly one, {name}: {np.mean(ones):.1%} of {len(ones)}")
 
 
-def noses_in(source: str) -> dict[str, list[list[float]]]:
-    """For each of COCO's pictures, the noses of the people whose nose and both eyes are visible."""
-    noses = defaultdict(list)
-    for file in Path(source.partition(":")[2]).rglob("person_keypoints*.json"):
-        labels = json.loads(file.read_text())
-        names = {picture["id"]: picture["file_name"] for picture in labels["images"]}
-        for person in labels["annotations"]:
-            if min(person["keypoints"][2:9:3]) == 2:
-                noses[names[person["image_id"]]].append(person["keypoints"][:2])
-    return noses
+def noses_of(people: list[np.ndarray]) -> np.ndarray:
+    """Those of COCO's people whose nose and both eyes are visible."""
+    return np.reshape([points[0, :2] for points in people if points[:3, 2].min() == 2], (-1, 2))
 
 
 def scenes(find: Finder, heads: Dataset) -> None:
-    counts, noses = Counter[str](), noses_in(heads.source)
+    counts = Counter[str]()
+    people = people_in(Tree(heads.source.partition(":")[2])) if heads.name == "coco" else {}
     for file, first in zip(*np.unique(heads["file"], return_index=True), strict=True):
         picture, true = heads.original(first), heads["box"][heads["file"] == file]
         found, sides = find(picture), size_of(true).max(-1)
@@ -76,7 +71,7 @@ def scenes(find: Finder, heads: Dataset) -> None:
         rows, columns = linear_sum_assignment(np.where(is_near, gaps, 1e3))
         is_found = np.isin(range(len(true)), rows[is_near[rows, columns]])
         counted = sides >= max(_SMALLEST, _SMALLEST_SHARE * max(picture.shape))
-        to_nose = abs(centre_of(true)[:, None] - np.reshape(noses[file], (-1, 2))).max(-1)
+        to_nose = abs(centre_of(true)[:, None] - noses_of(people.get(file, []))).max(-1)
         faces = counted & (to_nose < sides[:, None] / 2).any(1)
         counts.update(finds=len(found), right=is_found.sum(), heads=counted.sum())
         counts.update(found=is_found[counted].sum(), faces=faces.sum(), seen=is_found[faces].sum())

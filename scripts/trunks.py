@@ -6,9 +6,7 @@ From behind, a plain dark top between bare arms looks like hair between ears. So
 given twice with its clothes dyed dark. Heads are painted out, since a scene is learnt as no head.
 """
 
-import json
 import sys
-from collections import defaultdict
 from pathlib import Path
 
 import cv2
@@ -18,6 +16,8 @@ from hpe_jax.data.sources import open_dataset
 from hpe_jax.geometry.crop import crop_transform, warp
 from hpe_jax.io.atomic import write_atomically
 from hpe_jax.io.pictures import as_picture, encode_picture
+from hpe_jax.io.tree import Tree
+from hpe_jax_datasets.coco import people_in
 
 _SIZE, _SHORTEST, _MOST_PEOPLE = 176, 35, 3
 _SHOULDERS, _HIPS = [5, 6], [11, 12]
@@ -51,21 +51,19 @@ def without_heads(picture: np.ndarray, boxes: np.ndarray) -> np.ndarray:
 
 def main(folder: str, out: str) -> None:
     rng, heads = np.random.default_rng(0), open_dataset(f"coco:{folder}")
-    labels = json.loads(next(Path(folder).glob("person_keypoints*.json")).read_bytes())
-    files, people = {each["id"]: each["file_name"] for each in labels["images"]}, defaultdict(list)
-    for person in labels["annotations"]:
-        people[files[person["image_id"]]].append(np.reshape(person["keypoints"], (17, 3)))
+    people = people_in(Tree(folder))
     for file in np.unique(heads["file"]):
         # People without keypoints, whom every crowd has, would keep their heads.
         if len(people[file]) > _MOST_PEOPLE or not all(each[:5].any() for each in people[file]):
             continue
-        boxes = heads["box"][heads["file"] == file].tolist()
-        picture = without_heads(as_picture(Path(folder, file)), boxes)
+        boxes, picture = heads["box"][heads["file"] == file].tolist(), None
         for person, points in enumerate(people[file]):
             neck, hips = points[_SHOULDERS, :2].mean(0), points[_HIPS, :2].mean(0)
             length = float(np.linalg.norm(hips - neck))
             if length < _SHORTEST or not points[_SHOULDERS + _HIPS, 2].all():
                 continue
+            if picture is None:
+                picture = without_heads(as_picture(Path(folder, file)), boxes)
             versions = [picture, *(dyed(picture, points, length, rng) for _ in range(2))]
             for number, version in enumerate(versions):
                 centre = neck + rng.uniform(0.25, 0.7) * (hips - neck)

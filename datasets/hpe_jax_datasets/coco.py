@@ -9,6 +9,7 @@ import numpy as np
 
 from hpe_jax.geometry.boxes import square_at
 from hpe_jax.io.pictures import decode_picture
+from hpe_jax.io.tree import Tree
 from hpe_jax_datasets.builder import HeadPoseBuilder
 from hpe_jax_datasets.patch import head_patch
 from hpe_jax_datasets.sample import NO_POSE, Sample
@@ -42,21 +43,7 @@ class Coco(HeadPoseBuilder):
     STORES_PATCHES = True
 
     def samples(self) -> Iterator[Sample]:
-        names = [n for n in self.tree.names if posixpath.basename(n).startswith("person_keypoints")]
-        if not names:
-            raise ValueError(f"{self.source}: not COCO; no person_keypoints_*.json is in it")
-        people = defaultdict(list)
-        for name in names:
-            try:
-                labels = msgspec.json.decode(self.tree.read(name), type=_Annotations)
-                files = {picture.id: picture.file_name for picture in labels.images}
-                for person in labels.annotations:
-                    people[files[person.image_id]].append(np.reshape(person.keypoints, (17, 3)))
-            except (msgspec.DecodeError, KeyError, ValueError) as error:
-                raise ValueError(
-                    f"{self.tree.path(name)}: not COCO's keypoints ({error})"
-                ) from None
-        return self.in_parallel(self._heads, list(people.items()))
+        return self.in_parallel(self._heads, list(people_in(self.tree).items()))
 
     def _heads(self, job: tuple[str, list[np.ndarray]]) -> Iterator[Sample | str]:
         file, people = job
@@ -70,6 +57,28 @@ class Coco(HeadPoseBuilder):
             else:
                 patch, placement = head_patch(image, box, _REACH, _LARGEST)
                 yield Sample(file, file, patch, NO_POSE, box, placement=placement)
+
+
+def people_in(tree: Tree) -> dict[str, list[np.ndarray]]:
+    """For each picture's name, the (17, 3) keypoints of each person in it."""
+    names = [n for n in tree.names if posixpath.basename(n).startswith("person_keypoints")]
+    if not names:
+        raise ValueError(f"{tree.root}: not COCO; no person_keypoints_*.json is in it")
+    people = defaultdict(list)
+    for name in names:
+        try:
+            labels = msgspec.json.decode(tree.read(name), type=_Annotations)
+            files = {picture.id: picture.file_name for picture in labels.images}
+            for person in labels.annotations:
+                people[files[person.image_id]].append(np.reshape(person.keypoints, (17, 3)))
+        except (msgspec.DecodeError, KeyError, ValueError) as error:
+            raise ValueError(f"{tree.path(name)}: not COCO's keypoints ({error})") from None
+    return people
+
+
+def labels_every_head(people: list[np.ndarray]) -> bool:
+    """A head seen from behind often has too few keypoints for a box."""
+    return all(_head_box(person) is not None for person in people)
 
 
 def _head_box(keypoints: np.ndarray) -> np.ndarray | None:
