@@ -37,7 +37,7 @@ def model_labelled(dataset: Dataset, teacher: Model, *, keeps_doubted: bool = Fa
     """
     large = dataset.select(size_of(dataset["box"]).max(-1) >= _SMALLEST_BOX)
     name = _digest(teacher)
-    locator = name if teacher.usage.finds_heads else _digest(locator_of(teacher).in_jax())
+    locator = name if (own := locator_of(teacher)) is teacher else _digest(own.in_jax())
     labels = cached_array(
         "labels",
         dataset.pictures_key
