@@ -99,6 +99,8 @@ make profiles python "$scripts/profiles.py" "$sources/fairface" profiles.partial
 # What is no head.
 make false python "$scripts/false_heads.py" head-detector things false.partial
 make clothes python "$scripts/false_heads.py" head-detector scut_head:scut clothes.partial
+make lookalikes python "$scripts/false_heads.py" head-detector coco:coco lookalikes.partial \
+  --for-verifier
 make figures python "$scripts/figures.py" valid backgrounds figures.partial
 make trunks python "$scripts/trunks.py" coco trunks.partial
 make shapes python "$scripts/shapes.py" backgrounds shapes.partial

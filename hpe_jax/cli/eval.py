@@ -17,7 +17,7 @@ from hpe_jax.evaluation.selection import Selection
 from hpe_jax.io.cells import parse_number
 from hpe_jax.io.progress import note
 from hpe_jax.io.urls import spelt
-from hpe_jax.weights.names import DEFAULT_DETECTOR
+from hpe_jax.weights.names import DEFAULT_DETECTOR, DEFAULT_VERIFIER
 
 _ABOVE_LIMIT = 3
 _WORST_DEG = 180
@@ -47,6 +47,8 @@ class Flags:
     """Give models the whole pictures and no boxes. A head that is not found is missed."""
     detector: str = DEFAULT_DETECTOR
     """What finds them: a run of the recipe head-detector."""
+    verifier: str = DEFAULT_VERIFIER
+    """What checks its finds: a run of the recipe head-verifier, or none."""
     network: str | None = None
     """MODULE:FACTORY, which makes your own Flax module, if the model is one."""
     fail_above: tuple[str, ...] = ()

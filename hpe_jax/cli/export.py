@@ -14,7 +14,7 @@ from hpe_jax.io.working_copy import output
 
 @dataclass(frozen=True)
 class Flags:
-    """Write a model or a detector as ONNX, with a dynamic batch, after checking it against JAX."""
+    """Write any trained network as ONNX, with a dynamic batch, after checking it against JAX."""
 
     model: Annotated[str, tyro.conf.Positional, tyro.conf.arg(metavar="MODEL")]
     """A bundled name, or a model or run folder."""

@@ -40,7 +40,8 @@ def main(arguments: Sequence[str]) -> int:
         raise ValueError("--network needs --model, the folder that holds its weights")
     # JAX would take three quarters of a GPU's memory at once.
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
-    if not all(map(runs_in_onnx, (flags.options.model or DEFAULT_MODEL, flags.options.detector))):
+    names = flags.options.model or DEFAULT_MODEL, flags.options.detector, flags.options.verifier
+    if not all(runs_in_onnx(name) for name in names if name.lower() != "none"):
         from hpe_jax.cli.runtime import tune_process
 
         tune_process()

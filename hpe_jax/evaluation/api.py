@@ -13,6 +13,7 @@ from hpe_jax.evaluation.entries import (
     Frame,
     Scorable,
     Scored,
+    in_onnx,
     name_of,
     open_entry,
     score_model,
@@ -29,7 +30,7 @@ from hpe_jax.io.file_names import printable
 from hpe_jax.io.tables import Table
 from hpe_jax.io.urls import Name, as_path
 from hpe_jax.io.working_copy import WorkingCopy
-from hpe_jax.weights.names import DEFAULT_DETECTOR
+from hpe_jax.weights.names import DEFAULT_DETECTOR, DEFAULT_VERIFIER
 
 # What a file of that name holds if it is an earlier result, which may be replaced.
 _SIGNATURES = {
@@ -51,6 +52,7 @@ def evaluate(
     stress: bool = False,
     detect: bool = False,
     detector: str = DEFAULT_DETECTOR,
+    verifier: str | None = DEFAULT_VERIFIER,
     network: nnx.Module | None = None,
     **options: Any,
 ) -> dict[str, Any]:
@@ -67,6 +69,7 @@ def evaluate(
         stress: Score models under roll, a mask, darkness, blur, low resolution and box noise too.
         detect: Give models the whole pictures and no boxes, so that a head not found is missed.
         detector: What finds them.
+        verifier: What checks its finds, if anything.
         network: An instance of your own architecture, for the folders that hold its weights.
         **options: `protocol`, `landmarks`, `angles` and the other fields of `Selection`.
     """
@@ -97,12 +100,14 @@ def evaluate(
 
     splits = [selection.split(dataset, train=False) for dataset in datasets]
     names = list(map(name_of, given))
+    finders = {"detector": detector, "verifier": verifier} if detect else {}
 
     def score(index: int, parts: list[Split]) -> Scored:
         name, entry = names[index], entries[index]
         if isinstance(entry, Table):
             return score_table(name, entry, parts, selection, frame)
-        return score_model(name, entry, parts, selection, batch_size, detector if detect else None)
+        graph = in_onnx(given[index])
+        return score_model(name, entry, graph, parts, selection, batch_size, finders)
 
     trainings = [{} if isinstance(entry, Table) else entry.config.training for entry in entries]
     pools = splits[0].protocol.name == CROSS_VALIDATION

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
+import jax
 import numpy as np
 from flax import nnx
 
@@ -27,6 +28,8 @@ from hpe_jax.kinds.own_network import OwnNetwork
 from hpe_jax.weights import Model, ModelConfig, PictureInput, load_model
 from hpe_jax.weights.folder import RUN_LOG, load_config
 from hpe_jax.weights.names import is_bundled
+from hpe_jax.weights.opening import open_model, runs_in_onnx
+from hpe_jax.weights.predictor import Predictor
 
 Scorable = str | os.PathLike[str] | Model | Estimator | nnx.Module
 Frame = Literal["camera", "ray"]
@@ -64,6 +67,12 @@ def open_entry(entry: Scorable, network: nnx.Module | None = None) -> Model | Ta
     return load_model(entry, network if is_own else None)
 
 
+def in_onnx(entry: Scorable) -> Predictor | None:
+    """A bundled model in ONNX Runtime, where that is what `hpe predict` would run."""
+    is_quicker = is_bundled(entry) and runs_in_onnx(str(entry)) and jax.device_count() == 1
+    return open_model(str(entry)) if is_quicker else None
+
+
 def name_of(entry: Scorable) -> str:
     if isinstance(entry, str | os.PathLike):
         return os.fspath(entry)
@@ -78,19 +87,20 @@ def name_of(entry: Scorable) -> str:
 def score_model(
     name: str,
     model: Model,
+    graph: Predictor | None,
     splits: Sequence[Split],
     selection: Selection,
     batch_size: int,
-    detector: str | None,
+    finders: dict[str, Any],
 ) -> Scored:
-    """With a `detector`, no box is given."""
-    if not model.kind.gives_poses:
-        raise ValueError(f"{name}: is a detector; score it with --detect --detector {name}")
+    """With `finders`, an estimator's detector and verifier, no box is given."""
+    if (role := model.usage.role) != "model":
+        raise ValueError(f"{name}: is a {role}; score it with --detect --{role} {name}")
     predicted, notes, origin = [], [], None
     for split in splits:
         samples = split.samples
-        if detector:
-            poses, others = detected(Estimator(model, detector), samples)
+        if finders:
+            poses, others = detected(Estimator(graph or model, **finders), samples)
             predicted.append(samples["ray"] @ poses)
             notes.append(
                 f"no boxes were given for {samples.source}: the missed heads were not found, "
@@ -98,7 +108,7 @@ def score_model(
             )
         else:
             split = with_inputs(split, model.config, selection.landmarks)
-            predicted.append(predict(model, split, batch_size))
+            predicted.append(predict(model, split, batch_size, graph))
             origin = split.samples.landmark_origin
     if origin == OWN:
         notes.append(

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import jax
@@ -14,7 +15,7 @@ from hpe_jax.data.pipeline import ordered_batches
 from hpe_jax.evaluation.metrics import METRICS, Errors, pose_errors
 from hpe_jax.evaluation.protocols import Split
 from hpe_jax.inference.posing.refinement import read_boxes
-from hpe_jax.io.ahead import read_ahead
+from hpe_jax.io.ahead import PICTURE_THREADS, read_ahead, work_ahead
 from hpe_jax.io.progress import progress_bar
 from hpe_jax.weights import Model, ModelConfig
 from hpe_jax.weights.predictor import Predictor, Step
@@ -45,8 +46,13 @@ class _OnAllDevices(Predictor):
         return self._model
 
 
-def predict(model: Model, split: Split, batch_size: int) -> np.ndarray:
-    """The (n, 3, 3) pose of every sample in the camera's frame; NaN where landmarks are missing."""
+def predict(
+    model: Model, split: Split, batch_size: int, graph: Predictor | None = None
+) -> np.ndarray:
+    """The (n, 3, 3) pose of every sample in the camera's frame; NaN where landmarks are missing.
+
+    `graph` is the same model in ONNX Runtime, which then reads the heads that it locates.
+    """
     samples, config = split.samples, model.config
     if split.protocol.crop and config.picture:
         config = replace(config, picture=config.picture.with_crop(split.protocol.crop))
@@ -54,8 +60,12 @@ def predict(model: Model, split: Split, batch_size: int) -> np.ndarray:
     model = model.holding(to_devices(model.tensors))
     if model.kind.locates and not split.protocol.crop:
         stored = read_ahead(map(Dataset.stored, samples.chunks(size, samples.source)))
-        shared = _OnAllDevices(model, size)
-        seen = [read_boxes(shared, *one).rotation for one in stored]
+        if graph:
+            jobs = (partial(read_boxes, graph, *one) for one in stored)
+            seen = [future.result().rotation for future in work_ahead(jobs, PICTURE_THREADS)]
+        else:
+            shared = _OnAllDevices(model, size)
+            seen = [read_boxes(shared, *one).rotation for one in stored]
         return samples["ray"] @ np.concatenate(seen)
     poses: list[jax.Array] = []
     with progress_bar() as bar:

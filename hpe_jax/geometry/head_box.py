@@ -13,6 +13,8 @@ HEAD_METRES = 0.25
 """The same for an average adult."""
 SMALLEST, LARGEST = 12, 48
 """The sides in pixels of the heads that the detector finds. Larger ones are in smaller copies."""
+FALSE_FIND_CROP = 2.6
+"""A picture that is cut out round a false find is so many times as wide as it."""
 LEAN_DEG = 15
 """A crop is turned until the head leans no more than this in it."""
 # The middle of a close crop, from the head's centre.

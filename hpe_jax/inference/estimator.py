@@ -31,7 +31,7 @@ from hpe_jax.inference.posing.refinement import (
 from hpe_jax.inference.results import Frame, Head, Poses, heads_of
 from hpe_jax.io.ahead import PICTURE_THREADS, delayed, work_ahead
 from hpe_jax.io.pictures import as_picture, read_reduced
-from hpe_jax.weights.names import DEFAULT_DETECTOR, DEFAULT_MODEL
+from hpe_jax.weights.names import DEFAULT_DETECTOR, DEFAULT_MODEL, DEFAULT_VERIFIER
 from hpe_jax.weights.opening import open_model
 from hpe_jax.weights.predictor import Predictor
 
@@ -49,6 +49,7 @@ def load(
     *,
     detector: PathLike | OwnDetector = DEFAULT_DETECTOR,
     detect_size: int | None = None,
+    verifier: PathLike | None = DEFAULT_VERIFIER,
 ) -> "Estimator":
     """A bundled model by name, a model or run folder, or an `.onnx` file of `hpe export`.
 
@@ -59,8 +60,10 @@ def load(
             `(x0, y0, x1, y1)` boxes.
         detect_size: The long side at which pictures are searched. Heads from 12 px there are found.
             By default it is 384, and up to three times that for a large photo.
+        verifier: A trained or exported verifier, or None or "none" to go without one. It checks
+            the finds of any detector but a function.
     """
-    return Estimator(open_model(model, network), detector, detect_size)
+    return Estimator(open_model(model, network), detector, detect_size, verifier)
 
 
 class Estimator:
@@ -74,15 +77,17 @@ class Estimator:
         model: Predictor,
         detector: PathLike | OwnDetector = DEFAULT_DETECTOR,
         detect_size: int | None = None,
+        verifier: PathLike | None = DEFAULT_VERIFIER,
     ) -> None:
-        if not model.usage.gives_poses:
-            raise ValueError("this model is a detector and gives no poses: pass it as the detector")
+        if (role := model.usage.role) != "model":
+            raise ValueError(f"this model is a {role} and gives no poses: pass it as the {role}")
         if detect_size is not None and not 96 <= detect_size <= 4096:
             raise ValueError(f"expected a detect size from 96 to 4096, got {detect_size}")
         self.predictor, self._given_detector, self._detect_size = model, detector, detect_size
+        self._verifier = None if str(verifier).lower() == "none" else verifier
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.predictor, self._given_detector, self._detect_size)
+        return type(self), (self.predictor, self._given_detector, self._detect_size, self._verifier)
 
     @cached_property
     def model(self) -> "Model":
@@ -216,9 +221,8 @@ class Estimator:
     def detector(self) -> Detector | OwnDetector:
         if callable(given := self._given_detector):
             return lambda picture: _as_boxes(given(picture))
-        if (model := open_model(given)).usage.gives_poses:
-            raise ValueError(f"{given}: is not a detector; recipe head-detector trains one")
-        return Detector(model, self._detect_size or DETECT_SIZE)
+        verifier = None if self._verifier is None else _open_as("verifier", self._verifier)
+        return Detector(_open_as("detector", given), verifier, self._detect_size or DETECT_SIZE)
 
     def _detector_for(self, long_side: int) -> Detector | OwnDetector:
         if self._detect_size or not isinstance(self.detector, Detector):
@@ -254,6 +258,12 @@ class Estimator:
             len(boxes),
             model.batch_sizes,
         )
+
+
+def _open_as(role: str, name: PathLike) -> Predictor:
+    if (model := open_model(name)).usage.role != role:
+        raise ValueError(f"{name}: is not a {role}; recipe head-{role} trains one")
+    return model
 
 
 def _as_boxes(boxes: Any) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 from hpe_jax.kinds.crop_pose import CropPose
 from hpe_jax.kinds.head_detection import HeadDetection
+from hpe_jax.kinds.head_verification import HeadVerification
 from hpe_jax.kinds.kind import Kind
 from hpe_jax.kinds.landmark_pose import LandmarkPose
 from hpe_jax.kinds.own_network import OwnPose
@@ -13,6 +14,7 @@ KINDS: dict[str, type[Kind]] = {
     "detector": HeadDetection,
     "gads": LandmarkPose,
     "own": OwnPose,
+    "verifier": HeadVerification,
 }
 
 

@@ -74,7 +74,7 @@ class WholeHead(Kind):
         near = how.geometric.transforms(middle, extent, size, rng, turn)
         transforms = np.where((is_stray | is_loose)[:, None, None], far, near)
         for row in np.flatnonzero(is_stray):
-            if _shows_a_head(transforms[row], samples["all_heads"][row], size):
+            if shows_a_head(transforms[row], samples["all_heads"][row], size):
                 transforms[row], is_stray[row] = near[row], False
         centre, side = transform_squares(transforms, boxes[:, None])
         points = transform_landmarks(transforms, samples["landmarks"], MIRROR) / size
@@ -113,9 +113,8 @@ class WholeHead(Kind):
             "likelihood": (error / seen.error_deg + jnp.log(seen.error_deg)) * batch["is_measured"],
             "consistency": disagreement(seen.rotation, batch),
         }
-        presence = jax.nn.softplus(jnp.where(batch["is_head"], -seen.head_logit, seen.head_logit))
         terms = {name: (term * batch["is_head"]).mean() for name, term in of_heads.items()}
-        return terms | {"presence": presence.mean()}
+        return terms | {"presence": presence_loss(seen.head_logit, batch)}
 
     def predict(self, network: Any, batch: Batch, as_matrix: AsMatrix) -> Arrays:
         seen = network.read(*self.inputs(batch), as_matrix)._asdict()
@@ -138,7 +137,13 @@ def disagreement(poses: Array, batch: Batch) -> Array:
     return rotations.geodesic_distance(errors, errors[twins]) * (batch["to_twin"] != 0)
 
 
-def _shows_a_head(transform: np.ndarray, heads: np.ndarray, size: int) -> bool:
+def presence_loss(logit: Array, batch: Batch) -> Array:
+    """The mean cross-entropy against `is_head`."""
+    return jax.nn.softplus(jnp.where(batch["is_head"], -logit, logit)).mean()
+
+
+def shows_a_head(transform: np.ndarray, heads: np.ndarray, size: int) -> bool:
+    """Whether a crop is too near to one of these boxes to be learnt as no head."""
     centres, sides = transform_squares(transform, heads)
     is_central = np.abs(centres / size - 0.5).max(-1) < 0.4
     return bool((is_central & (abs(np.log(sides / size / 0.7)) < 1)).any())

@@ -9,6 +9,7 @@ from hpe_jax.models.geodesic_loss import GeodesicLoss
 from hpe_jax.models.gram_schmidt import GramSchmidt
 from hpe_jax.models.group_attention import GroupAttention
 from hpe_jax.models.sixdrepnet import SixDRepNet, SixDRepNetConfig
+from hpe_jax.models.verifier import HeadVerifier, VerifierConfig
 
 __all__ = [
     "GADS",
@@ -22,7 +23,9 @@ __all__ = [
     "GramSchmidt",
     "GroupAttention",
     "HeadDetector",
+    "HeadVerifier",
     "ResNet",
     "SixDRepNet",
     "SixDRepNetConfig",
+    "VerifierConfig",
 ]

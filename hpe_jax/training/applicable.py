@@ -33,7 +33,7 @@ def with_changes(base: Recipe, settings: dict[str, Any], own: OwnParts, fine_tun
         ({"keep_pictures"}, recipe.picture is None, "a recipe that reads no pictures"),
         ({"locator_share"}, now.get("finds_heads"), "--finds-heads"),
         ({"class_name"}, own.network, "your own network"),
-        ({"loss"}, "rotation" not in recipe.kind.LABELS, "a detector"),
+        ({"loss"}, "rotation" not in recipe.kind.LABELS, "a detector or verifier"),
         (asdict(recipe.optimizer).keys() - {"average_decay"}, own.optimizer, "your own optimizer"),
     )
     # Turning a setting off is no mistake.

@@ -9,7 +9,13 @@ from hpe_jax.data.augmentation import (
 )
 from hpe_jax.data.occluders import OccluderAugmentation
 from hpe_jax.data.photometric import PhotometricAugmentation
-from hpe_jax.models import CompactConfig, DetectorConfig, GADSConfig, SixDRepNetConfig
+from hpe_jax.models import (
+    CompactConfig,
+    DetectorConfig,
+    GADSConfig,
+    SixDRepNetConfig,
+    VerifierConfig,
+)
 from hpe_jax.training.optimizer import Optimizer
 from hpe_jax.training.recipe import Fitting, Recipe, Running
 from hpe_jax.weights import PictureInput
@@ -131,6 +137,19 @@ RECIPES = {
             occluders=OccluderAugmentation(masks=0.2, sunglasses=0.12, hands=0.08),
             optimizer=Optimizer(5e-3, "one-cycle", clip_norm=5, warmup=0.05, weight_decay=0.05),
             fitting=Fitting(pretrained="none", steps=6500, batch_size=64, validation_fraction=0),
+        ),
+        Recipe(
+            "head-verifier",
+            VerifierConfig(),
+            PictureInput(image_size=96, crop_scale=2, brighten=True),
+            GeometricAugmentation(rotate=0.3, rotate_deg=45, zoom=0.3, shift=0.08),
+            _COMPACT360.photometric,
+            locating=LocatingAugmentation(upturned=0.25, stray=0.08),
+            occluders=OccluderAugmentation(masks=0.12, sunglasses=0.06, hands=0.06),
+            optimizer=Optimizer(
+                5e-4, "one-cycle", clip_norm=2, warmup=0.05, weight_decay=0.05, average_decay=0.995
+            ),
+            fitting=Fitting(steps=3000, batch_size=64, validation_fraction=0),
         ),
         replace(_BUNDLED, name="gads-68").replace(
             layout="68-wide",

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 BUNDLED = Path(__file__).with_name("bundled")
-DEFAULT_MODEL, DEFAULT_DETECTOR = "compact360", "head-detector"
+DEFAULT_MODEL, DEFAULT_DETECTOR, DEFAULT_VERIFIER = "compact360", "head-detector", "head-verifier"
 
 
 def bundled_names() -> list[str]:

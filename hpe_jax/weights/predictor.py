@@ -33,6 +33,12 @@ class Usage:
     views: int = 1
     finds_heads: bool = False
     locator_share: float = 0.0
+    verifies: bool = False
+
+    @property
+    def role(self) -> Literal["model", "detector", "verifier"]:
+        """The argument of `hpe_jax.load` that takes it."""
+        return "model" if self.gives_poses else "verifier" if self.verifies else "detector"
 
 
 Predict = Callable[[dict[str, Any]], dict[str, Any]]
@@ -66,7 +72,7 @@ class Predictor(ABC):
         assert self.usage.image_size
         return self.usage.image_size
 
-    def crops_from(self, boxes: np.ndarray, clockwise_deg: float = 0.0) -> np.ndarray:
+    def crops_from(self, boxes: np.ndarray, clockwise_deg: np.ndarray | float = 0.0) -> np.ndarray:
         """The crop transforms that the model's rule gives these boxes."""
         rule = CropRule(self.usage.crop_scale, self.usage.crop_side, self.usage.crop_margins)
         return crop_transform(*rule.squares(boxes), self.image_size, clockwise_deg)

@@ -5,6 +5,8 @@ import shutil
 import numpy as np
 import pytest
 from fakes import (
+    SAMPLE,
+    SAMPLE_CENTRES,
     TINY,
     TinyNet,
     pose,
@@ -23,7 +25,7 @@ from hpe_jax import rotations
 from hpe_jax.data.sources import open_dataset
 from hpe_jax.evaluation.metrics import METRICS
 from hpe_jax.kinds.own_network import OwnNetwork
-from hpe_jax.weights import Model, ModelConfig, PictureInput
+from hpe_jax.weights import Model, ModelConfig, PictureInput, load_model
 
 ANGLES = ["file", "yaw", "pitch", "roll"]
 
@@ -191,3 +193,13 @@ def test_gads_mesh_on_real_faces_with_cached_facemesh_landmarks(
     assert scores["mae"] < 6 and scores["missed"] < 8
     monkeypatch.delattr("hpe_jax.inference.posing.facemesh.FaceMesh.__call__")
     assert hpe_jax.evaluate("gads-mesh", **arguments) == scores
+
+
+def test_a_bundled_model_scores_the_same_in_onnx_runtime_and_in_jax(tmp_path):
+    rows = [[SAMPLE, 0, 0, 20, x - 90, y - 90, x + 90, y + 90] for x, y in SAMPLE_CENTRES]
+    table = write_table(tmp_path / "heads.csv", [*ANGLES, "x0", "y0", "x1", "y1"], rows)
+    by_name, in_jax = (
+        hpe_jax.evaluate(model, f"csv:{table}")
+        for model in ("compact360", load_model("compact360"))
+    )
+    assert_allclose(figures(by_name), figures(in_jax), atol=0.01)

@@ -17,10 +17,11 @@ from numpy.testing import assert_allclose
 import hpe_jax
 from hpe_jax import rotations
 from hpe_jax.cli import main
-from hpe_jax.inference.export.onnx_file import export_onnx
+from hpe_jax.inference.export.onnx_file import export_onnx, gap
 from hpe_jax.io.pictures import as_picture
 from hpe_jax.models import SixDRepNetConfig
 from hpe_jax.weights import Model, ModelConfig, PictureInput, load_model, save_model
+from hpe_jax.weights.names import BUNDLED
 from hpe_jax.weights.onnx_model import OnnxModel
 
 pytest.importorskip("jax2onnx")
@@ -85,6 +86,13 @@ def test_a_landmark_model_screens_its_faces_as_in_jax_and_can_be_pickled(tmp_pat
     ours, wanted = exported.from_landmarks(points), in_jax.from_landmarks(points)
     assert ours.missing.tolist() == [False, False, True]
     assert_allclose(ours.rotation, wanted.rotation, atol=1e-4)
+
+
+def test_a_verifiers_export_is_checked_on_its_scores():
+    model = load_model("head-verifier")
+    assert gap(OnnxModel.of_folder(BUNDLED / "head-verifier"), model) < (0.01, "%")
+    lowered = model.holding(model.tensors | {"head.bias": model.tensors["head.bias"] - 5})
+    assert gap(OnnxModel.of_folder(BUNDLED / "head-verifier"), lowered) > (1, "%")
 
 
 def test_a_file_that_disagrees_with_jax_is_not_written(tmp_path, monkeypatch):

@@ -127,7 +127,7 @@ def test_the_detectors_cells_lie_on_the_heads(toy):
         assert_allclose([x.mean() + 0.5, y.mean() + 0.5, len(x) ** 0.5], [*centre, side], atol=1.5)
 
 
-@pytest.mark.parametrize("name", ["compact360", "large360", "head-detector"])
+@pytest.mark.parametrize("name", ["compact360", "large360", "head-detector", "head-verifier"])
 def test_a_host_gets_its_rows_of_the_whole_batch(toy, name):
     whole, part = (batch_of(name, toy, rows, [toy]) for rows in (slice(None), slice(30, 60)))
     jax.tree.map(lambda a, b: assert_array_equal(a[30:60], b), whole, part)
@@ -183,6 +183,27 @@ def test_the_detector_learns(tmp_path):
     losses = [row["loss"] for row in read_json_lines(tmp_path / "run/metrics.jsonl")]
     assert losses[-1] < 0.7 * losses[0]
     assert hpe_jax.load(detector=tmp_path / "run")(np.zeros((96, 96, 3), np.uint8)) == []
+
+
+@pytest.mark.parametrize(("has_heads", "side"), [(True, 104), (False, 40)])
+def test_the_verifier_sees_a_head_and_a_false_find_at_one_size(toy, has_heads, side):
+    picture = np.zeros((104, 104, 3), np.uint8)
+    picture[52 - side // 2 : 52 + side // 2, 52 - side // 2 : 52 + side // 2] = 255
+    samples = toy.with_column("head_box", np.tile([0.0, 0, 104, 104], (100, 1)))
+    samples = replace(samples, read_picture=lambda _: picture, has_heads=has_heads)
+    batch = batch_of("head-verifier", samples, rotate=0, zoom=0, shift=0, stray=0)
+    assert (batch["is_head"] == has_heads).all()
+    is_quarter = abs((batch["crops"]["pixels"] > 127).mean((1, 2, 3)) - 1 / 4) < 0.02
+    # A few scenes are shown whole.
+    assert is_quarter.all() if has_heads else 0.65 < is_quarter.mean() < 1
+
+
+def test_the_verifier_learns_a_crop_beside_a_head_as_none(toy):
+    still = {"rotate": 0, "zoom": 0, "shift": 0, "flip": 0, "upturned": 0}
+    plain, mixed = (batch_of("head-verifier", toy, stray=share, **still) for share in (0, 0.5))
+    is_same = (plain["crops"]["pixels"] == mixed["crops"]["pixels"]).all((1, 2, 3))
+    assert_array_equal(mixed["is_head"], is_same)
+    assert 20 < is_same.sum() < 90
 
 
 def test_fine_tuning_learns_new_labels_and_leaves_frozen_layers(tmp_path):

@@ -36,7 +36,13 @@ def test_bundled_models_are_small_and_never_saw_a_test_set(name):
 
 @pytest.mark.parametrize(
     ("name", "most"),
-    [("compact360", 8e6), ("large360", 45e6), ("head-detector", 3e6), ("gads-hybrid", 3e5)],
+    [
+        ("compact360", 8e6),
+        ("large360", 45e6),
+        ("head-detector", 3e6),
+        ("head-verifier", 3e6),
+        ("gads-hybrid", 3e5),
+    ],
 )
 def test_bundled_picture_models_are_small_and_credit_their_data(name, most):
     assert sum(file.stat().st_size for file in (BUNDLED / name).iterdir()) < most

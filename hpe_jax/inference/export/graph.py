@@ -21,7 +21,7 @@ def graph_of(model: Model) -> Any:
         name: jax.ShapeDtypeStruct(("batch", *array.shape[1:]), array.dtype)
         for name, array in sample_batch(model.usage).items()
     }
-    if not model.usage.gives_poses:
+    if model.usage.role == "detector":
         shapes["images"] = jax.ShapeDtypeStruct(("batch", "16*rows", "16*columns", 3), np.uint8)
     weights = {name: jax.ShapeDtypeStruct(t.shape, t.dtype) for name, t in model.tensors.items()}
     inputs = shapes | weights

@@ -62,12 +62,14 @@ def export_onnx(
 
 
 def gap(exported: Predictor, model: Model) -> tuple[float, str]:
-    """The mean difference on the samples, and its unit: between poses, or a detector's finds."""
+    """The mean difference on the samples, and its unit: between poses, scores or finds."""
     batch = sample_batch(model.usage)
     ours, wanted = exported.predict(batch), model.predict(batch)
     if model.usage.gives_poses:
         angles = rotations.geodesic_distance(ours["rotation"], wanted["rotation"])
         return float(np.degrees(angles).mean()), "°"
+    if model.usage.verifies:
+        return 100 * float(np.abs(ours["score"] - wanted["score"]).mean()), "%"
     score, centre, side = (np.abs(ours[key] - wanted[key]) for key in ("score", "centre", "side"))
     shares = np.maximum(score, np.maximum(centre.max(-1), side) / wanted["side"])
     return 100 * float(np.average(shares, weights=wanted["score"])), "%"

@@ -25,7 +25,7 @@ def sample_batch(usage: Usage) -> Batch:
         sheet = decode_picture(
             files(__package__).joinpath("samples.jpg").read_bytes(), "samples.jpg"
         )
-        if not usage.gives_poses:
+        if usage.role == "detector":
             # Rows of heads, of a size that a detector finds.
             return {"images": cv2.resize(sheet, (48 * _ROWS,) * 2).reshape(_ROWS, 48, -1, 3)}
         tiles = (tile for row in np.split(sheet, _ROWS) for tile in np.split(row, _ROWS, 1))

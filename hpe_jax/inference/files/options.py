@@ -13,7 +13,7 @@ from hpe_jax.inference.files.inputs import Kind
 from hpe_jax.inference.tables.motion import Motion
 from hpe_jax.io.atomic import check_not_standard_output
 from hpe_jax.io.span import Span
-from hpe_jax.weights.names import DEFAULT_DETECTOR
+from hpe_jax.weights.names import DEFAULT_DETECTOR, DEFAULT_VERIFIER
 
 _PLOTS = (".png", ".pdf", ".svg")
 
@@ -34,6 +34,8 @@ class Options:
     """Take every so many frames."""
     detector: str = DEFAULT_DETECTOR
     """A run of the recipe head-detector, or its .onnx file."""
+    verifier: str = DEFAULT_VERIFIER
+    """What checks its finds: a run of the recipe head-verifier, its .onnx file, or none."""
     detect_size: int | None = None
     """The long side at which pictures are searched. Heads from 12 px there are found."""
     fov: float | None = None

@@ -65,7 +65,10 @@ def predict_files(
             raise ValueError(f"{options.boxes}: each box for {label_of(source)} needs its frame")
     if seen:
         estimator = Estimator(
-            model or open_model(DEFAULT_MODEL), options.detector, options.detect_size
+            model or open_model(DEFAULT_MODEL),
+            options.detector,
+            options.detect_size,
+            options.verifier,
         )
         # A model that cannot do the work is refused before anything is written.
         if estimator.relocates or not options.boxes:

@@ -1,4 +1,4 @@
-"""Finding heads: the detector proposes boxes, and the pose model checks them."""
+"""Finding heads: the detector proposes boxes, and the pose model and the verifier check them."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -19,13 +19,15 @@ from hpe_jax.geometry.boxes import (
 from hpe_jax.geometry.exposure import exposure_gain
 from hpe_jax.geometry.head_box import LARGEST, SMALLEST
 from hpe_jax.inference.posing.refinement import Predictions, close_crops, read_boxes, refine
+from hpe_jax.inference.posing.verification import is_worth_reading, odds_of, verified_odds
 from hpe_jax.weights.predictor import Predict, Predictor, Usage
 
 MOST_HEADS = 1000
 DETECT_SIZE = 384
-_LEAST_FIND = 0.3
-# A head is where the product of the two networks' odds is above this.
-_LEAST_ODDS = 50
+_LEAST_FIND = 0.25
+# A head is where the pose model's odds times the verifier's are above the first of these, or
+# without a verifier, where its odds times the detector's are above the second.
+_LEAST_VERIFIED, _LEAST_ODDS = 150, 50
 # A find with a larger expected error, or whose head proves so many times larger, is read again
 # from a box so many times as wide.
 _PARTIAL_DEG, _GROWN, _WIDER = 25, 1.4, 1.8
@@ -49,6 +51,7 @@ class Detector:
     """Looks at a picture scaled to a long side of `size`, and at smaller copies of that."""
 
     model: Predictor
+    verifier: Predictor | None = None
     size: int = DETECT_SIZE
     least_score: float = _LEAST_FIND
 
@@ -81,15 +84,17 @@ def find_heads(
     quick: bool = False,
     prior_odds: float = 1.0,
 ) -> Predictions:
-    """The heads that both networks believe in, where no `known` head box has the find."""
+    """The heads that the networks believe in, where no `known` head box has the find."""
     if isinstance(detector, Detector):
-        boxes, finds = detector(picture)
+        (boxes, finds), verifier = detector(picture), detector.verifier
     else:
-        finds = np.full(len(boxes := detector(picture)), _OWN_FIND)
+        finds, verifier = np.full(len(boxes := detector(picture)), _OWN_FIND), None
     # Some candidates are no heads, but never so many.
     if len(boxes) > 2 * MOST_HEADS:
         raise ValueError(f"shows about {len(boxes)} heads, and the limit is {MOST_HEADS}")
     is_new = ~is_same_head(boxes[:, None], known).any(1)
+    if verifier:
+        is_new[is_new] = is_worth_reading(verifier, picture, boxes[is_new], finds[is_new])
     boxes, finds = boxes[is_new], finds[is_new]
     if not len(boxes):
         return Predictions.none()
@@ -105,8 +110,11 @@ def find_heads(
             heads.put_surer(rows, again, _PARTIAL_DEG / 2)
     else:
         heads = read_boxes(model, pictures, boxes, quick=quick)
-    odds = prior_odds * heads.score * finds / ((1 - heads.score) * (1 - finds) + 1e-9)
-    heads = heads.take(odds > _LEAST_ODDS).distinct()
+    if verifier:
+        margin = verified_odds(verifier, picture, heads) / _LEAST_VERIFIED
+    else:
+        margin = odds_of(heads.score) * odds_of(finds) / _LEAST_ODDS
+    heads = heads.take(prior_odds * margin > 1).distinct()
     if (count := len(known) + len(heads.box)) > MOST_HEADS:
         raise ValueError(f"shows {count} heads, and the limit is {MOST_HEADS}")
     return heads

@@ -30,6 +30,9 @@ _MOST_ROUNDS, _EARLIER = {1: 3, 2: 2}, {1: 0.5, 2: 0.15}
 _DOUBTFUL_DEG = 18
 # A crop is well placed if the head is this near to its middle and to the size that the model likes.
 _SHIFT, _ZOOM = 0.06, 0.12
+# A find is a part of a surer head, such as an ear or a lens of sunglasses, if it is within this
+# share of that one's side from its centre, and that one is so many times as wide.
+_ON_HEAD, _PART = 0.4, 2.5
 
 # In JAX, a model that is opened again compiles again.
 _open_once = cache(open_model)
@@ -82,7 +85,12 @@ class Predictions(NamedTuple):
     def distinct(self) -> Self:
         """One reading of each head, the one that scores highest, in the order of their scores."""
         order = np.argsort(-self.score, kind="stable")
-        return self.take(order[non_maximum_suppression(self.box[order])])
+        heads = self.take(order[non_maximum_suppression(self.box[order])])
+        if len(heads.box) < 2:
+            return heads
+        centres, sides = centre_of(heads.box), size_of(heads.box)[:, :1]
+        is_on = np.linalg.norm(centres[:, None] - centres, axis=-1) < _ON_HEAD * sides.T
+        return heads.take(~np.tril(is_on & (_PART * sides < sides.T)).any(1))
 
     def put(self, rows: np.ndarray, other: Self) -> None:
         for column, values in zip(self, other, strict=True):
