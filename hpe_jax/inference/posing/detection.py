@@ -92,7 +92,7 @@ def find_heads(
     # Some candidates are no heads, but never so many.
     if len(boxes) > 2 * MOST_HEADS:
         raise ValueError(f"shows about {len(boxes)} heads, and the limit is {MOST_HEADS}")
-    is_new = ~is_same_head(boxes[:, None], known).any(1)
+    is_new = np.asarray(~is_same_head(boxes[:, None], known).any(1))
     if verifier:
         is_new[is_new] = is_worth_reading(verifier, picture, boxes[is_new], finds[is_new])
     boxes, finds = boxes[is_new], finds[is_new]
