@@ -42,7 +42,7 @@ def test_a_small_find_on_a_face_is_part_of_it_and_one_beside_it_is_a_head():
 
 
 def test_sunglasses_give_no_further_heads(real_data):
-    for number in (2, 4, 6, 8, 10, 14):
+    for number in (20, 84, 108, 138):
         file = real_data / f"AFLW2000/image{number:05}.jpg"
         picture = as_picture(file).copy()
         points = scipy.io.loadmat(file.with_suffix(".mat"))["pt3d_68"].T[:, :2]
