@@ -199,7 +199,7 @@ def test_a_bundled_model_scores_the_same_in_onnx_runtime_and_in_jax(tmp_path):
     rows = [[SAMPLE, 0, 0, 20, x - 90, y - 90, x + 90, y + 90] for x, y in SAMPLE_CENTRES]
     table = write_table(tmp_path / "heads.csv", [*ANGLES, "x0", "y0", "x1", "y1"], rows)
     by_name, in_jax = (
-        hpe_jax.evaluate(model, f"csv:{table}")
+        hpe_jax.evaluate(model, f"csv:{table}", angles="yaw_first")
         for model in ("compact360", load_model("compact360"))
     )
     assert_allclose(figures(by_name), figures(in_jax), atol=0.01)

@@ -28,10 +28,15 @@ def test_a_saved_model_loads_whole(tmp_path):
         assert_array_equal(again.tensors[name], tensor)
 
 
-@pytest.mark.parametrize("name", ["gads-68", "gads-mesh"])
-def test_bundled_models_are_small_and_never_saw_a_test_set(name):
+@pytest.mark.parametrize(
+    ("name", "tables"), [("gads-68", []), ("gads-mesh", ["300W-LP's IBUG", "HELEN", "LFPW"])]
+)
+def test_bundled_models_are_small_and_never_saw_a_test_set(name, tables):
     assert sum(file.stat().st_size for file in (BUNDLED / name).iterdir()) < 200_000
-    assert [source["name"] for source in load_model(name).config.training["data"]] == ["300w_lp"]
+    first, *others = load_model(name).config.training["data"]
+    assert first["name"] == "300w_lp"
+    for source, credit in zip(others, tables, strict=True):
+        assert source["name"] == "csv" and source["terms"].startswith(credit)
 
 
 @pytest.mark.parametrize(
